@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.20)
+project(verbena VERSION 0.1.0 LANGUAGES C)
+
+option(VERBENA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(VERBENA_WERROR "Treat compiler warnings in src/ as errors" OFF)
+option(VERBENA_TESTS "Build the tests and benchmarks" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+# A folder of its own: these libraries carry the system's sonames and must never shadow them.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/verbena)
+
+add_compile_definitions(_GNU_SOURCE VB_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections)
+include_directories(src)
+
+if(VERBENA_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(src)
+
+if(VERBENA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,53 @@
+# A thin front for CMake. BUILD chooses the build folder.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+PYTEST = VERBENA_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B -m pytest
+
+.PHONY: all everything sanitized demo test test-outside lint format bench clean
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+# $(call build,FOLDER,CMAKE OPTIONS)
+define build
+	@cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null
+	@cmake --build $(1) -j $(JOBS)
+endef
+
+all:
+	@scripts/need-packages build
+	$(call build,$(BUILD))
+
+everything:
+	@scripts/need-packages build clients test
+	$(call build,$(BUILD),-DVERBENA_TESTS=ON -DVERBENA_WERROR=ON)
+
+sanitized:
+	@scripts/need-packages build clients test
+	$(call build,$(BUILD)/sanitized,-DVERBENA_TESTS=ON -DVERBENA_SANITIZE=ON)
+
+demo:
+	@scripts/need-packages build demo
+	$(call build,$(BUILD))
+	@scripts/demo $(BUILD)/bin/verbena
+
+test: lint everything sanitized
+	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
+	ctest --test-dir $(BUILD)/sanitized --output-on-failure -j $(JOBS)
+	$(PYTEST) -m 'not outside'
+
+test-outside: everything
+	$(PYTEST) -m outside
+
+lint: everything
+	@scripts/need-packages lint
+	scripts/lint $(BUILD)
+
+format:
+	git ls-files -z '*.c' '*.h' '*.cc' | xargs -0 clang-format -i
+	ruff format .
+
+bench: everything
+	@/usr/bin/python3 -B bench/run.py $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,1 @@
+add_library(vb_base STATIC error.c text.c)

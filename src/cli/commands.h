@@ -1,0 +1,9 @@
+/* The commands of `verbena`, one file each. Each returns the exit status. */
+#pragma once
+
+#include "cli/options.h"
+
+int vb_command_run(const struct vb_options *options);
+int vb_command_up(const struct vb_options *options);
+int vb_command_down(const struct vb_options *options);
+int vb_command_status(const struct vb_options *options);

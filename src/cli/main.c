@@ -1,0 +1,86 @@
+#include "base/text.h"
+#include "cli/commands.h"
+
+#include <string.h>
+
+struct command {
+    const char *name;
+    const char *usage;
+    const char *summary;
+    unsigned options;
+    enum vb_operands operands;
+    int (*run)(const struct vb_options *options);
+};
+
+static const struct command commands[] = {
+    {"run", "[OPTION...] -- COMMAND...",
+     "Run a command on a host, in a private fabric unless it joins one",
+     VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_HOST), VB_OPERANDS_COMMAND,
+     vb_command_run},
+    {"up", "[FABRIC] [OPTION...]", "Start a fabric that outlives commands",
+     VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME), VB_OPERANDS_FABRIC, vb_command_up},
+    {"down", "[OPTION...]", "Stop a fabric and remove all that it had", VB_TAKES(VB_OPTION_NAME),
+     VB_OPERANDS_NONE, vb_command_down},
+    {"status", "[OPTION...]", "Show a fabric's hosts, ports and use",
+     VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_JSON), VB_OPERANDS_NONE, vb_command_status},
+};
+
+static const char *command_name(VB_UNUSED const void *choices, size_t index)
+{
+    return index < VB_COUNT(commands) ? commands[index].name : NULL;
+}
+
+static void print_overview(FILE *stream)
+{
+    fprintf(stream, "Verbena: an InfiniBand and ConnectX fabric in software.\n\n"
+                    "usage: verbena COMMAND [OPTION...]\n\n");
+    for (size_t i = 0; i < VB_COUNT(commands); i++) {
+        fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    }
+    fprintf(stream, "\n`verbena COMMAND --help` lists a command's options.\n");
+}
+
+static int dispatch(char **words)
+{
+    if (words[0] == NULL) {
+        print_overview(stderr);
+        return VB_EXIT_USAGE;
+    }
+    if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
+        strcmp(words[0], "help") == 0) {
+        print_overview(stdout);
+        return VB_EXIT_OK;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        printf("verbena %s\n", VB_VERSION);
+        return VB_EXIT_OK;
+    }
+
+    struct vb_error error;
+    size_t index = 0;
+    if (!vb_choose("command", words[0], command_name, NULL, &index, &error)) {
+        return vb_error_report(&error);
+    }
+    const struct command *command = &commands[index];
+    struct vb_options options;
+    if (!vb_options_parse(&options, words + 1, command->options, command->operands, &error)) {
+        return vb_error_report(&error);
+    }
+    if (options.value[VB_OPTION_HELP] != NULL) {
+        printf("usage: verbena %s %s\n\n%s.\n\n", command->name, command->usage, command->summary);
+        vb_options_describe(stdout, command->options);
+        return VB_EXIT_OK;
+    }
+    return command->run(&options);
+}
+
+int main(int argc, char **argv)
+{
+    const int status = dispatch(argv + (argc > 0));
+    struct vb_error error;
+    if (fflush(stdout) != 0) {
+        vb_fail_errno(&error, "cannot write the output");
+        return vb_error_report(&error);
+    }
+    return status;
+}

@@ -1,0 +1,75 @@
+/* Requests to a fabric's daemon: one packet each way on a Unix socket in the fabric's folder. */
+#pragma once
+
+#include "live/fabric/state.h"
+
+enum vb_request_kind {
+    /* Joins as a process on host `subject`, until the connection closes. Carries a descriptor of
+     * the caller's /proc/self/mem, if it has one. The reply has the process id and the arena. */
+    VB_REQUEST_JOIN,
+    /* The reply carries the /proc/self/mem descriptor of process `subject`. */
+    VB_REQUEST_MEMORY,
+    /* The counters of adapter `subject`'s port. */
+    VB_REQUEST_COUNTERS,
+    VB_REQUEST_USAGE,
+    VB_REQUEST_STOP,
+};
+
+struct vb_request {
+    uint32_t kind;
+    uint32_t subject;
+};
+
+/* What has crossed a port. Bytes include headers. */
+struct vb_port_counters {
+    uint64_t sent_bytes;
+    uint64_t sent_packets;
+    uint64_t received_bytes;
+    uint64_t received_packets;
+    uint64_t multicast_sent_packets;
+    uint64_t multicast_received_packets;
+};
+
+/* The ways to another process's memory. */
+enum vb_way {
+    VB_WAY_COPY,
+    VB_WAY_HELPED,
+    VB_WAY_MAPPED,
+    VB_WAY_COUNT,
+};
+
+struct vb_usage {
+    uint64_t processes;
+    uint64_t queue_pairs;
+    uint64_t memory_keys;
+    uint64_t shared_bytes;
+    uint64_t moved_bytes[VB_WAY_COUNT];
+    int32_t daemon_pid;
+};
+
+struct vb_reply {
+    int32_t error; /* An errno value, or 0. */
+    union {
+        uint32_t process;
+        struct vb_port_counters counters;
+        struct vb_usage usage;
+    };
+};
+
+/* Unix sockets at `name` inside `folder`, however long that path is. Both give a close-on-exec
+ * SOCK_SEQPACKET socket, or -1 and errno. */
+int vb_socket_listen(const char *folder, const char *name);
+int vb_socket_connect(const char *folder, const char *name);
+
+/* One packet of exactly `size` bytes, with a descriptor unless that is -1. False and errno
+ * otherwise; the end of the connection is ECONNRESET. */
+bool vb_packet_send(int socket, const void *packet, size_t size, int descriptor);
+bool vb_packet_receive(int socket, void *packet, size_t size, int *descriptor);
+
+/* Sends a request on a connection and waits, for a limited time, for its reply. `descriptor` is
+ * NULL, or holds what to send (or -1) and is given what came back (or -1). False and errno. */
+bool vb_control_exchange(int socket, struct vb_request request, struct vb_reply *reply,
+                         int *descriptor);
+/* The same on a connection of its own. */
+bool vb_control_ask(const char *folder, struct vb_request request, struct vb_reply *reply,
+                    int *descriptor);

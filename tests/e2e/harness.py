@@ -1,0 +1,179 @@
+"""Runs Verbena as its users do: through the command line, and without root."""
+
+import contextlib
+import itertools
+import json
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("VERBENA_BUILD", REPOSITORY / "build"))
+TIMEOUT_S = 120
+
+
+def wait_until(condition, what, timeout=TIMEOUT_S):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.002)
+    return result
+
+
+class Process:
+    """A command in the background, in its own process group. Its output goes to files."""
+
+    def __init__(self, command, **popen):
+        self.command = [str(word) for word in command]
+        self._files = [tempfile.TemporaryFile("a+", errors="replace") for _ in range(2)]  # noqa: SIM115
+        popen.setdefault("stdin", subprocess.DEVNULL)
+        self.popen = subprocess.Popen(
+            self.command,
+            stdout=self._files[0],
+            stderr=self._files[1],
+            start_new_session=True,
+            **popen,
+        )
+        self.pid = self.popen.pid
+
+    def _read(self, index):
+        descriptor = self._files[index].fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+
+    @property
+    def stdout(self):
+        return self._read(0)
+
+    @property
+    def stderr(self):
+        return self._read(1)
+
+    @property
+    def returncode(self):
+        return self.popen.poll()
+
+    def describe(self):
+        return f"{' '.join(self.command)} -> {self.returncode}\n{self.stdout}{self.stderr}"
+
+    def wait(self, check=True, timeout=TIMEOUT_S):
+        try:
+            self.popen.wait(timeout)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise AssertionError(f"timed out: {self.describe()}") from None
+        assert not check or self.returncode == 0, self.describe()
+        return self
+
+    def wait_for(self, condition, what):
+        """Waits for something that this process should bring about before it ends."""
+        wait_until(lambda: condition() or self.returncode is not None, what)
+        assert condition(), f"ended before {what}: {self.describe()}"
+
+    def kill(self):
+        if self.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            self.popen.wait()
+
+
+class Sandbox:
+    """A copy of the build, a home and a runtime folder, for an ordinary user."""
+
+    def __init__(self):
+        self.root = Path(tempfile.mkdtemp(prefix="verbena-test-"))
+        self.root.chmod(0o755)
+        for part in ("bin", "lib", "tests"):
+            ignored = shutil.ignore_patterns("CMakeFiles", "*.cmake", "*.a")
+            shutil.copytree(BUILD / part, self.root / part, symlinks=True, ignore=ignored)
+        self.verbena = self.root / "bin" / "verbena"
+        self.user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+        self.home = self.folder("home")
+        self.runtime = self.folder("runtime")
+        self.environment = {
+            "PATH": f"{self.root}/bin:{self.root}/tests:/usr/bin:/bin:/usr/sbin:/sbin",
+            "HOME": str(self.home),
+            "LC_ALL": "C",
+            "VERBENA_RUNTIME_DIR": str(self.runtime),
+        }
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        shutil.rmtree(self.root)
+
+    def folder(self, name):
+        """A new folder that the user may write to."""
+        path = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self.root))
+        if self.user:
+            os.chown(path, self.user.pw_uid, self.user.pw_gid)
+        return path
+
+    def start(self, *command, env=None, **popen):
+        if self.user:
+            popen = {"user": self.user.pw_uid, "group": self.user.pw_gid, **popen}
+            popen["extra_groups"] = []
+        popen.setdefault("cwd", self.home)
+        return Process(command, env={**self.environment, **(env or {})}, **popen)
+
+    def run(self, *command, check=True, **options):
+        return self.start(*command, **options).wait(check)
+
+
+class Fabric:
+    """A fabric from `verbena up`, and the processes started on its hosts."""
+
+    _numbers = itertools.count()
+
+    def __init__(self, sandbox, *arguments):
+        self.sandbox = sandbox
+        self.name = f"test-{next(self._numbers)}"
+        self._processes = []
+        sandbox.run("verbena", "up", "--name", self.name, *arguments)
+        self.addresses = {host["name"]: host["address"] for host in self.status()["hosts"]}
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+        self.sandbox.run("verbena", "down", "--name", self.name, check=False)
+
+    def status(self):
+        return json.loads(
+            self.sandbox.run("verbena", "status", "--json", "--name", self.name).stdout
+        )
+
+    def counters(self, host):
+        (found,) = (entry for entry in self.status()["hosts"] if entry["name"] == host)
+        return found["adapters"][0]["counters"]
+
+    def start(self, host, *command, **options):
+        prefix = ("verbena", "run", "--name", self.name, "--host", host, "--")
+        self._processes.append(self.sandbox.start(*prefix, *command, **options))
+        return self._processes[-1]
+
+    def run(self, host, *command, check=True, **options):
+        return self.start(host, *command, **options).wait(check)
+
+    def is_listening(self, host, port):
+        """Whether a TCP server listens on a host's port. Connecting would use up its accept."""
+        address = int.from_bytes(socket.inet_aton(self.addresses[host]), "little")
+        wanted = f"{address:08X}:{port:04X}"
+        for table in ("tcp", "tcp6"):
+            with contextlib.suppress(FileNotFoundError):
+                for line in Path("/proc/net", table).read_text().splitlines()[1:]:
+                    _, local, _, state, *_ = line.split()
+                    if local.endswith(wanted) and state == "0A":
+                        return True
+        return False
+
+    def serve(self, host, port, *command, **options):
+        """Starts a server, and returns once it listens on its TCP port."""
+        server = self.start(host, *command, **options)
+        server.wait_for(lambda: self.is_listening(host, port), f"a listener on {host}:{port}")
+        return server
