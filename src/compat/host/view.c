@@ -1,0 +1,125 @@
+#include "compat/host/view.h"
+
+#include "live/fabric/address.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static pthread_once_t environment_once = PTHREAD_ONCE_INIT;
+static char folder[PATH_MAX];
+static char host_name[VB_HOST_NAME_MAX];
+static char tree[PATH_MAX];
+
+static pthread_once_t view_once = PTHREAD_ONCE_INIT;
+static struct vb_view own_view;
+
+static void read_environment(void)
+{
+    const char *fabric = getenv(VB_ENV_FABRIC);
+    const char *host = getenv(VB_ENV_HOST);
+    if (fabric == NULL || host == NULL ||
+        snprintf(tree, sizeof tree, "%s/host-%s", fabric, host) >= (int)sizeof tree) {
+        tree[0] = '\0';
+        return;
+    }
+    snprintf(folder, sizeof folder, "%s", fabric);
+    snprintf(host_name, sizeof host_name, "%s", host);
+}
+
+const char *vb_view_tree(void)
+{
+    pthread_once(&environment_once, read_environment);
+    return tree[0] != '\0' ? tree : NULL;
+}
+
+/* A program may clear its environment before it first needs its host. */
+__attribute__((constructor)) static void keep_environment(void)
+{
+    vb_view_tree();
+}
+
+static void open_view(void)
+{
+    const int saved_errno = errno;
+    struct vb_error error;
+    uint32_t index = 0;
+    const struct vb_fabric *fabric = vb_fabric_open(folder, &error);
+    if (fabric != NULL && vb_fabric_find_host(fabric, host_name, &index, &error)) {
+        own_view = (struct vb_view){folder, fabric, vb_fabric_host(fabric, index)};
+    } else {
+        vb_warn("%s; %s sees the real machine", error.message, program_invocation_short_name);
+    }
+    errno = saved_errno;
+}
+
+const struct vb_view *vb_view(void)
+{
+    if (vb_view_tree() == NULL) {
+        return NULL;
+    }
+    pthread_once(&view_once, open_view);
+    return own_view.fabric != NULL ? &own_view : NULL;
+}
+
+const struct vb_adapter *vb_view_net_adapter(const struct vb_view *view)
+{
+    return vb_fabric_adapter(view->fabric, view->host->first_adapter);
+}
+
+struct in6_addr vb_view_link_local(const struct vb_view *view, const struct vb_host *host)
+{
+    struct ibv_gid_entry entry = {0};
+    struct in6_addr address;
+    vb_adapter_gid(view->fabric, host->first_adapter, 0, &entry);
+    memcpy(&address, entry.gid.raw, sizeof address);
+    return address;
+}
+
+const struct vb_host *vb_view_host_named(const struct vb_view *view, const char *name)
+{
+    for (uint32_t index = 0; index < view->fabric->host_count; index++) {
+        const struct vb_host *host = vb_fabric_host(view->fabric, index);
+        if (strcasecmp(host->name, name) == 0) {
+            return host;
+        }
+    }
+    return NULL;
+}
+
+const struct vb_host *vb_view_host_at(const struct vb_view *view, in_addr_t address)
+{
+    if ((ntohl(address ^ view->host->ipv4) & VB_NET_MASK) != 0) {
+        return NULL;
+    }
+    /* Addresses are handed out in order, so the search ends at its first step. */
+    const uint32_t count = view->fabric->host_count;
+    const uint32_t likely = ntohl(address) - ntohl(vb_fabric_host(view->fabric, 0)->ipv4);
+    for (uint64_t step = 0; step < count; step++) {
+        const struct vb_host *host = vb_fabric_host(view->fabric, (likely + step) % count);
+        if (host->ipv4 == address) {
+            return host;
+        }
+    }
+    return NULL;
+}
+
+const struct vb_host *vb_view_host_at_ipv6(const struct vb_view *view,
+                                           const struct in6_addr *address)
+{
+    if (IN6_IS_ADDR_V4MAPPED(address)) {
+        return vb_view_host_at(view, address->s6_addr32[3]);
+    }
+    if (!IN6_IS_ADDR_LINKLOCAL(address)) {
+        return NULL;
+    }
+    union ibv_gid gid;
+    memcpy(gid.raw, address, sizeof gid.raw);
+    const uint32_t adapter = vb_adapter_with_gid(view->fabric, &gid);
+    return adapter == VB_NO_ADAPTER
+               ? NULL
+               : vb_fabric_host(view->fabric, vb_fabric_adapter(view->fabric, adapter)->host);
+}
