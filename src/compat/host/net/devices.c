@@ -1,0 +1,90 @@
+#include "compat/host/net/devices.h"
+
+#include "live/fabric/address.h"
+
+#include <net/ethernet.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <string.h>
+
+enum {
+    /* IFF_LOWER_UP, whose header clashes with <net/if.h>. */
+    CARRIER_FLAG = 1 << 16,
+    /* An InfiniBand MTU of 4096, less the IPoIB header. */
+    INFINIBAND_MTU = 4092,
+    /* Jumbo frames, without which RoCE could not use that MTU. */
+    ETHERNET_MTU = 9000,
+};
+
+static struct vb_net_device loopback(void)
+{
+    return (struct vb_net_device){
+        .name = "lo",
+        .index = 1,
+        .flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING | CARRIER_FLAG,
+        .type = ARPHRD_LOOPBACK,
+        .mtu = 65536,
+        .queue_length = 1000,
+        .hardware_length = ETHER_ADDR_LEN,
+        .ipv4 = htonl(INADDR_LOOPBACK),
+        .ipv4_mask = htonl(IN_CLASSA_NET),
+        .ipv4_prefix = 8,
+        .ipv6_prefix = 128,
+        .ipv6 = in6addr_loopback,
+    };
+}
+
+static void make_ethernet(struct vb_net_device *device, const struct vb_adapter *adapter)
+{
+    device->type = ARPHRD_ETHER;
+    device->mtu = ETHERNET_MTU;
+    device->queue_length = 1000;
+    device->hardware_length = ETHER_ADDR_LEN;
+    vb_adapter_mac(adapter, device->hardware);
+    memset(device->hardware_broadcast, 0xff, ETHER_ADDR_LEN);
+}
+
+/* RFC 4391: an address is a byte of flags, a queue pair number and a GID. */
+static void make_infiniband(struct vb_net_device *device)
+{
+    static const uint8_t queue_pair[4] = {0x00, 0x00, 0x00, 0x48};
+    static const uint8_t broadcast[VB_HARDWARE_ADDRESS_MAX] = {
+        0x00, 0xff, 0xff, 0xff, 0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, [16] = 0xff, 0xff, 0xff, 0xff};
+    device->type = ARPHRD_INFINIBAND;
+    device->mtu = INFINIBAND_MTU;
+    device->queue_length = 256;
+    device->hardware_length = VB_HARDWARE_ADDRESS_MAX;
+    memcpy(device->hardware, queue_pair, sizeof queue_pair);
+    memcpy(device->hardware + sizeof queue_pair, &device->ipv6, sizeof device->ipv6);
+    memcpy(device->hardware_broadcast, broadcast, sizeof broadcast);
+}
+
+struct vb_net_device vb_net_device(const struct vb_view *view, unsigned which)
+{
+    if (which == VB_NET_LOOPBACK) {
+        return loopback();
+    }
+    const struct vb_adapter *adapter = vb_view_net_adapter(view);
+    struct vb_net_device device = {
+        .name = VB_NET_DEVICE,
+        .index = VB_NET_DEVICE_INDEX,
+        .flags = IFF_UP | IFF_BROADCAST | IFF_MULTICAST |
+                 (adapter->active ? IFF_RUNNING | CARRIER_FLAG : 0),
+        .ipv4 = view->host->ipv4,
+        .ipv4_mask = htonl(VB_NET_MASK),
+        .ipv4_prefix = VB_NET_PREFIX_LENGTH,
+        .ipv6_prefix = 64,
+        .ipv6 = vb_view_link_local(view, view->host),
+    };
+    if (vb_fabric_is_ethernet(view->fabric)) {
+        make_ethernet(&device, adapter);
+    } else {
+        make_infiniband(&device);
+    }
+    return device;
+}
+
+in_addr_t vb_net_broadcast(const struct vb_net_device *device)
+{
+    return (device->flags & IFF_BROADCAST) != 0 ? device->ipv4 | ~device->ipv4_mask : 0;
+}

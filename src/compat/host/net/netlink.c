@@ -1,0 +1,126 @@
+#include "compat/host/net/netlink.h"
+
+#include "compat/host/net/endpoint.h"
+#include "compat/host/net/rtnetlink.h"
+#include "compat/host/next.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    /* Added to a question's type. */
+    DISGUISE = 0x7700,
+    DESCRIPTORS_MAX = 1 << 16,
+};
+
+/* Descriptors that were once routing sockets. Each is checked again when it is used. */
+static atomic_bool suspects[DESCRIPTORS_MAX];
+
+VB_EXPORT int socket(int domain, int type, int protocol)
+{
+    const int made = VB_NEXT(socket)(domain, type, protocol);
+    if (made >= 0 && made < DESCRIPTORS_MAX && domain == AF_NETLINK && protocol == NETLINK_ROUTE &&
+        vb_view() != NULL) {
+        suspects[made] = true;
+    }
+    return made;
+}
+
+bool vb_netlink_is_routing(int socket)
+{
+    if (VB_LIKELY(socket < 0 || socket >= DESCRIPTORS_MAX || !suspects[socket])) {
+        return false;
+    }
+    const int saved_errno = errno;
+    const bool routing = vb_socket_option(socket, SOL_SOCKET, SO_DOMAIN) == AF_NETLINK &&
+                         vb_socket_option(socket, SOL_SOCKET, SO_PROTOCOL) == NETLINK_ROUTE;
+    suspects[socket] = routing;
+    errno = saved_errno;
+    return routing;
+}
+
+static bool gather(const struct msghdr *message, struct vb_netlink_packet *packet)
+{
+    packet->length = 0;
+    for (size_t i = 0; i < message->msg_iovlen; i++) {
+        const struct iovec *part = &message->msg_iov[i];
+        /* The refusal, which is longer than the question, must fit in a packet too. */
+        if (part->iov_len > sizeof packet->bytes / 2 - packet->length) {
+            return false;
+        }
+        if (part->iov_len > 0) {
+            memcpy(packet->bytes + packet->length, part->iov_base, part->iov_len);
+        }
+        packet->length += part->iov_len;
+    }
+    return true;
+}
+
+static size_t scatter(const struct vb_netlink_packet *packet, const struct msghdr *message)
+{
+    size_t done = 0;
+    for (size_t i = 0; i < message->msg_iovlen; i++) {
+        const size_t size = vb_min(message->msg_iov[i].iov_len, packet->length - done);
+        if (size > 0) {
+            memcpy(message->msg_iov[i].iov_base, packet->bytes + done, size);
+        }
+        done += size;
+    }
+    return done;
+}
+
+ssize_t vb_netlink_send(int socket, const struct msghdr *message, int flags)
+{
+    struct vb_netlink_packet question;
+    if (!gather(message, &question) || !vb_rtnetlink_is_ours(vb_view(), &question)) {
+        return VB_NEXT(sendmsg)(socket, message, flags);
+    }
+    ((struct nlmsghdr *)question.bytes)->nlmsg_type += DISGUISE;
+    /* With this option the refusal would quote the header alone. */
+    if (vb_socket_option(socket, SOL_NETLINK, NETLINK_CAP_ACK) == 1) {
+        vb_socket_set_option(socket, SOL_NETLINK, NETLINK_CAP_ACK, 0);
+    }
+    struct msghdr disguised = *message;
+    disguised.msg_iov = &(struct iovec){question.bytes, question.length};
+    disguised.msg_iovlen = 1;
+    return VB_NEXT(sendmsg)(socket, &disguised, flags);
+}
+
+static bool unwrap_question(const struct vb_netlink_packet *refusal,
+                            struct vb_netlink_packet *question)
+{
+    const size_t start = NLMSG_HDRLEN + offsetof(struct nlmsgerr, msg);
+    if (refusal->length < start + NLMSG_HDRLEN ||
+        ((const struct nlmsghdr *)refusal->bytes)->nlmsg_type != NLMSG_ERROR) {
+        return false;
+    }
+    struct nlmsghdr *header =
+        memcpy(question->bytes, refusal->bytes + start, refusal->length - start);
+    question->length = vb_min(header->nlmsg_len, refusal->length - start);
+    header->nlmsg_type -= DISGUISE;
+    return vb_rtnetlink_is_ours(vb_view(), question);
+}
+
+ssize_t vb_netlink_receive(int socket, struct msghdr *message, int flags)
+{
+    struct vb_netlink_packet packet;
+    struct vb_netlink_packet question;
+    const ssize_t peeked =
+        VB_NEXT(recv)(socket, packet.bytes, sizeof packet.bytes, (flags & ~MSG_TRUNC) | MSG_PEEK);
+    if (peeked < 0) {
+        return -1;
+    }
+    packet.length = (size_t)peeked;
+    const bool ours = unwrap_question(&packet, &question);
+    /* Ours too is received, for its sender's address and to take it off the queue. */
+    const ssize_t received = VB_NEXT(recvmsg)(socket, message, flags);
+    if (!ours || received < 0) {
+        return received;
+    }
+    vb_rtnetlink_answer(vb_view(), &question, ((struct nlmsghdr *)packet.bytes)->nlmsg_pid,
+                        &packet);
+    const size_t copied = scatter(&packet, message);
+    message->msg_flags &= ~MSG_TRUNC;
+    message->msg_flags |= copied < packet.length ? MSG_TRUNC : 0;
+    return (ssize_t)((flags & MSG_TRUNC) != 0 ? packet.length : copied);
+}
