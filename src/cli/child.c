@@ -20,6 +20,15 @@ static sigset_t passed_signals(void)
     return signals;
 }
 
+void vb_child_tie(pid_t parent)
+{
+    /* SIGKILL cannot be passed on by hand. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) {
+        _exit(VB_EXIT_FAILED);
+    }
+}
+
 bool vb_child_run(char **command, int *wait_status, struct vb_error *error)
 {
     const sigset_t signals = passed_signals();
@@ -33,11 +42,7 @@ bool vb_child_run(char **command, int *wait_status, struct vb_error *error)
         return vb_fail_errno(error, "cannot start %s", command[0]);
     }
     if (child == 0) {
-        /* SIGKILL cannot be passed on by hand. */
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        if (getppid() != parent) {
-            _exit(VB_EXIT_FAILED);
-        }
+        vb_child_tie(parent);
         sigprocmask(SIG_SETMASK, &original, NULL);
         vb_execute(command);
     }

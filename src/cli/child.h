@@ -3,6 +3,11 @@
 
 #include "base/error.h"
 
+#include <sys/types.h>
+
+/* In a new child: makes it end when `parent` does. */
+void vb_child_tie(pid_t parent);
+
 /* Passes signals on until the command ends, and gives its wait status. */
 bool vb_child_run(char **command, int *wait_status, struct vb_error *error);
 

@@ -4,6 +4,7 @@
 #include "cli/options.h"
 
 int vb_command_run(const struct vb_options *options);
+int vb_command_ssh(const struct vb_options *options);
 int vb_command_up(const struct vb_options *options);
 int vb_command_down(const struct vb_options *options);
 int vb_command_status(const struct vb_options *options);

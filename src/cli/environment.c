@@ -70,6 +70,10 @@ bool vb_environment_enter(const char *folder, const struct vb_host *host, struct
     /* A program built with AddressSanitizer otherwise refuses to run behind any preload. */
     bool stored = prepend("ASAN_OPTIONS", "verify_asan_link_order=0") &&
                   setenv(VB_ENV_FABRIC, folder, 1) == 0 && setenv(VB_ENV_HOST, host->name, 1) == 0;
+    /* Containers export the name, and shells then take it on trust. */
+    if (stored && getenv("HOSTNAME") != NULL) {
+        stored = setenv("HOSTNAME", host->name, 1) == 0;
+    }
     for (size_t i = 0; stored && i < VB_COUNT(preloaded); i++) {
         stored = preload(libraries, preloaded[i]);
     }

@@ -15,8 +15,12 @@ struct command {
 static const struct command commands[] = {
     {"run", "[OPTION...] -- COMMAND...",
      "Run a command on a host, in a private fabric unless it joins one",
-     VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_HOST), VB_OPERANDS_COMMAND,
-     vb_command_run},
+     VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_HOST) |
+         VB_TAKES(VB_OPTION_HOSTS),
+     VB_OPERANDS_COMMAND, vb_command_run},
+    {"ssh", "[OPTION...] [SSH-OPTION...] HOST [COMMAND...]",
+     "Stand in for ssh, so that a launcher such as mpirun can reach hosts",
+     VB_TAKES(VB_OPTION_NAME), VB_OPERANDS_FOREIGN, vb_command_ssh},
     {"up", "[FABRIC] [OPTION...]", "Start a fabric that outlives commands",
      VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME), VB_OPERANDS_FABRIC, vb_command_up},
     {"down", "[OPTION...]", "Stop a fabric and remove all that it had", VB_TAKES(VB_OPTION_NAME),

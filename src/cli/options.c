@@ -14,6 +14,7 @@ static const struct {
     [VB_OPTION_FABRIC] = {"--fabric", "FABRIC", "pair (default), or star:N for N hosts"},
     [VB_OPTION_NAME] = {"--name", "NAME", "the name of a fabric that outlives commands"},
     [VB_OPTION_HOST] = {"--host", "HOST", "the host to run on (default: the first)"},
+    [VB_OPTION_HOSTS] = {"--hosts", "LIST", "run once on each of these hosts, as in node[1-4]"},
     [VB_OPTION_ADAPTER] = {"--adapter", "MODEL",
                            "connectx-5, -6, -6-dx, -7 (default), -8, -9 or bluefield-3"},
     [VB_OPTION_LINK_LAYER] = {"--link-layer", "LAYER", "infiniband or ethernet"},
@@ -90,11 +91,14 @@ bool vb_options_parse(struct vb_options *options, char **words, unsigned taken,
     *options = (struct vb_options){0};
     for (; *words != NULL; words++) {
         const bool ends_options = strcmp(*words, "--") == 0;
-        if (operands == VB_OPERANDS_COMMAND && (ends_options || **words != '-')) {
+        const bool is_ours =
+            **words == '-' && (operands != VB_OPERANDS_FOREIGN || (*words)[1] == '-');
+        if ((operands == VB_OPERANDS_COMMAND || operands == VB_OPERANDS_FOREIGN) &&
+            (ends_options || !is_ours)) {
             words += ends_options;
             break;
         }
-        if (**words == '-') {
+        if (is_ours) {
             if (!read_option(options, &words, taken | VB_TAKES(VB_OPTION_HELP), error)) {
                 return false;
             }

@@ -9,6 +9,7 @@ enum vb_option {
     VB_OPTION_FABRIC,
     VB_OPTION_NAME,
     VB_OPTION_HOST,
+    VB_OPTION_HOSTS,
     VB_OPTION_ADAPTER,
     VB_OPTION_LINK_LAYER,
     VB_OPTION_MEMORY,
@@ -29,6 +30,7 @@ enum vb_operands {
     VB_OPERANDS_NONE,
     VB_OPERANDS_FABRIC,  /* At most one, which stands for --fabric. */
     VB_OPERANDS_COMMAND, /* The first ends the options. */
+    VB_OPERANDS_FOREIGN, /* The same, and so does another program's option, with one dash. */
 };
 
 struct vb_options {

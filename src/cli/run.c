@@ -2,6 +2,7 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/ranks.h"
 #include "cli/running.h"
 
 #include <inttypes.h>
@@ -17,6 +18,22 @@ static bool enter_host(const struct vb_options *options, const char *folder,
     uint32_t host = 0;
     return (name == NULL || vb_fabric_find_host(fabric, name, &host, error)) &&
            vb_environment_enter(folder, vb_fabric_host(fabric, host), error);
+}
+
+/* Runs the command under this process's watch, on one host or on several. */
+static bool supervise(const struct vb_options *options, const char *folder,
+                      const struct vb_fabric *fabric, int *wait_status, struct vb_error *error)
+{
+    if (options->value[VB_OPTION_HOSTS] == NULL) {
+        return enter_host(options, folder, fabric, error) &&
+               vb_child_run(options->command, wait_status, error);
+    }
+    struct vb_hostlist hosts;
+    const struct vb_ranks_plan plan = {folder, fabric, &hosts, options->command};
+    const bool ran = vb_hostlist_parse(&hosts, options->value[VB_OPTION_HOSTS], error) &&
+                     vb_ranks_run(&plan, wait_status, error);
+    vb_hostlist_free(&hosts);
+    return ran;
 }
 
 /* A running fabric cannot change shape, and ignoring an option would mislead. */
@@ -48,8 +65,16 @@ static int run_in_existing(const struct vb_options *options)
     char folder[PATH_MAX];
     struct vb_error error;
     const struct vb_fabric *fabric = vb_running_open(options, folder, &error);
-    if (fabric == NULL || !check_shape(options, fabric, &error) ||
-        !enter_host(options, folder, fabric, &error)) {
+    if (fabric == NULL || !check_shape(options, fabric, &error)) {
+        return vb_error_report(&error);
+    }
+    if (options->value[VB_OPTION_HOSTS] != NULL) {
+        int wait_status = 0;
+        return supervise(options, folder, fabric, &wait_status, &error)
+                   ? vb_child_mirror(wait_status)
+                   : vb_error_report(&error);
+    }
+    if (!enter_host(options, folder, fabric, &error)) {
         return vb_error_report(&error);
     }
     vb_execute(options->command);
@@ -70,8 +95,8 @@ static int run_in_private(const struct vb_options *options, struct vb_fabric_pla
     }
     int wait_status = 0;
     const struct vb_fabric *fabric = vb_fabric_open(daemon.folder, &error);
-    const bool ran = fabric != NULL && enter_host(options, daemon.folder, fabric, &error) &&
-                     vb_child_run(options->command, &wait_status, &error);
+    const bool ran =
+        fabric != NULL && supervise(options, daemon.folder, fabric, &wait_status, &error);
 
     struct vb_error stop_error;
     if (vb_daemon_stop(daemon.folder, &stop_error)) {
@@ -91,6 +116,10 @@ int vb_command_run(const struct vb_options *options)
     }
     if (options->command[0] == NULL) {
         vb_fail_usage(&error, "run needs a command, as in: verbena run -- ibv_devinfo");
+        return vb_error_report(&error);
+    }
+    if (options->value[VB_OPTION_HOST] != NULL && options->value[VB_OPTION_HOSTS] != NULL) {
+        vb_fail_usage(&error, "give either --host or --hosts, not both");
         return vb_error_report(&error);
     }
     const bool joins = options->value[VB_OPTION_NAME] != NULL || getenv(VB_ENV_FABRIC) != NULL;

@@ -1,2 +1,2 @@
-add_library(vb_model STATIC catalog.c topology.c)
+add_library(vb_model STATIC catalog.c hostlist.c topology.c)
 target_link_libraries(vb_model PUBLIC vb_base)
