@@ -53,6 +53,13 @@ bool vb_path_has_new_entries(const char *shown)
     return leads_to_graft(shown, false);
 }
 
+/* In some containers the machine lacks a folder that a graft needs. The tree's stands in. */
+static bool is_missing(const char *shown)
+{
+    return *shown != '\0' && leads_to_graft(shown, true) && VB_NEXT(access)(shown, F_OK) != 0 &&
+           errno == ENOENT;
+}
+
 const char *vb_path_shown(const char *real)
 {
     const char *tree = vb_view_tree();
@@ -61,8 +68,25 @@ const char *vb_path_shown(const char *real)
                                                                                  : real;
 }
 
-static bool start_at(struct walk *walk, int folder)
+/* Whether a name could lead from the machine's folders to a graft, or to the folder of one. */
+static bool may_reach_graft(const char *name)
 {
+    bool may = *name == '.' || strchr(name, '/') != NULL;
+    for (const struct vb_graft *graft = vb_grafts; !may && graft->path != NULL; graft++) {
+        const char *last = basename(graft->path);
+        may = strncmp(name, last, strlen(last)) == 0;
+    }
+    return may;
+}
+
+static bool start_at(struct walk *walk, int folder, const char *name)
+{
+    const bool is_shown =
+        folder == AT_FDCWD || (fcntl(folder, F_GETFL) & (VB_O_SHOWN | O_PATH)) != 0;
+    /* Asking for a descriptor's path would double the time of a program such as find. */
+    if (!is_shown && !may_reach_graft(name)) {
+        return false;
+    }
     char *start = walk->shown;
     const size_t room = PATH_MAX - (size_t)(start - walk->buffer);
     ssize_t length = -1;
@@ -78,8 +102,8 @@ static bool start_at(struct walk *walk, int folder)
     }
     start[length > 1 ? length : 0] = '\0';
     const char *inside = vb_path_shown(start);
-    walk->touched = inside != start && vb_path_is_grafted(inside) &&
-                    (folder == AT_FDCWD || (fcntl(folder, F_GETFL) & (VB_O_SHOWN | O_PATH)) != 0);
+    walk->touched =
+        is_shown && inside != start && (vb_path_is_grafted(inside) || is_missing(inside));
     if (walk->touched) {
         memmove(start, inside, strlen(inside) + 1);
     }
@@ -157,13 +181,6 @@ static bool follow_path(struct walk *walk, const char *name, bool follow)
     return *at == '\0';
 }
 
-/* In some containers the machine lacks a folder that a graft needs. */
-static bool stands_in(struct walk *walk)
-{
-    return walk->length > 0 && leads_to_graft(walk->shown, true) &&
-           VB_NEXT(access)(walk->shown, F_OK) != 0 && errno == ENOENT && enter_tree(walk);
-}
-
 void vb_path_resolve(struct vb_path *path, int folder, const char *name, bool follow)
 {
     const char *tree = vb_view_tree();
@@ -175,9 +192,10 @@ void vb_path_resolve(struct vb_path *path, int folder, const char *name, bool fo
     }
     const int saved_errno = errno;
     struct walk walk = {.buffer = path->buffer, .shown = stpcpy(path->buffer, tree)};
-    if ((*name == '/' || start_at(&walk, folder)) && follow_path(&walk, name, follow)) {
+    if ((*name == '/' || start_at(&walk, folder, name)) && follow_path(&walk, name, follow)) {
         path->shown = walk.length > 0 ? walk.shown : "/";
-        path->in_tree = (walk.touched && vb_path_is_grafted(walk.shown)) || stands_in(&walk);
+        path->in_tree = (walk.touched && vb_path_is_grafted(walk.shown)) ||
+                        (is_missing(walk.shown) && enter_tree(&walk));
         if (walk.touched) {
             path->real = path->in_tree ? path->buffer : path->shown;
         }

@@ -152,13 +152,23 @@ static bool is_named(const struct vb_node *node, const char *name, struct vb_sub
     return vb_expand(&expanded, node->name, subject) && strcmp(expanded.bytes, name) == 0;
 }
 
+/* Compares what follows the template's last variable, which is much quicker than expanding it. */
+static bool may_match(const char *template, const char *path, size_t length)
+{
+    const char *brace = strrchr(template, '}');
+    const char *tail = brace != NULL ? brace + 1 : template;
+    const size_t tail_length = strlen(tail);
+    return tail_length <= length && memcmp(path + length - tail_length, tail, tail_length) == 0;
+}
+
 const struct vb_node *vb_tree_find(const struct vb_view *view, const char *path,
                                    struct vb_subject *subject)
 {
     const char *name = basename(path);
     const size_t length = (size_t)(name - path) - 1;
     for (const struct vb_folder *folder = vb_layout; folder->path != NULL; folder++) {
-        for (uint32_t number = 0; number < copies_of(folder, view); number++) {
+        const uint32_t copies = may_match(folder->path, path, length) ? copies_of(folder, view) : 0;
+        for (uint32_t number = 0; number < copies; number++) {
             struct vb_text expanded;
             *subject = (struct vb_subject){view, number, 0};
             vb_expand(&expanded, folder->path, subject);

@@ -109,7 +109,10 @@ VB_EXPORT struct if_nameindex *if_nameindex(void)
         const struct vb_net_device device = vb_net_device(view, i);
         list[i] = (struct if_nameindex){device.index, strdup(device.name)};
         if (list[i].if_name == NULL) {
-            if_freenameindex(list);
+            while (i > 0) {
+                free(list[--i].if_name);
+            }
+            free(list);
             return NULL;
         }
     }

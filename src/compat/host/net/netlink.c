@@ -71,7 +71,7 @@ static size_t scatter(const struct vb_netlink_packet *packet, const struct msghd
 
 ssize_t vb_netlink_send(int socket, const struct msghdr *message, int flags)
 {
-    struct vb_netlink_packet question;
+    struct vb_netlink_packet question = {0};
     if (!gather(message, &question) || !vb_rtnetlink_is_ours(vb_view(), &question)) {
         return VB_NEXT(sendmsg)(socket, message, flags);
     }
