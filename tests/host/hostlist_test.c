@@ -100,7 +100,7 @@ VB_PRINTF(3, 4) static void append(char *text, size_t size, const char *format, 
 /* Multiplies the names from `first` on by a new bracket. */
 static void add_bracket(struct sample *sample, size_t first, struct vb_random *random)
 {
-    char numbers[9][8];
+    char numbers[9][8] = {""};
     size_t count = 0;
     for (uint64_t left = 1 + vb_random_below(random, 3); left > 0; left--) {
         const int width = 1 + (int)vb_random_below(random, 4);
@@ -111,7 +111,7 @@ static void add_bracket(struct sample *sample, size_t first, struct vb_random *r
             append(sample->text, sizeof sample->text, "-%d", high);
         }
         for (int number = low; number <= high; number++) {
-            snprintf(numbers[count++], sizeof *numbers, "%0*d", width, number % 1000);
+            append(numbers[count++], sizeof *numbers, "%0*d", width, number);
         }
     }
     append(sample->text, sizeof sample->text, "]");
