@@ -1,0 +1,61 @@
+/* Socket addresses, and the hosts and paths that they stand for. */
+#pragma once
+
+#include "compat/rdmacm/library.h"
+
+#include <infiniband/ib.h>
+#include <rdma/rdma_cma.h>
+
+union vb_cm_address {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+    struct sockaddr_ib ib;
+};
+
+/* A host has one address of each kind. An IPv4-mapped address counts as IPv4. */
+enum vb_cm_family {
+    VB_CM_IPV4,
+    VB_CM_IPV6,
+    VB_CM_GID,
+    VB_CM_ALL_FAMILIES,
+};
+
+#define VB_CM_NO_HOST UINT32_MAX
+
+/* 0 for NULL and for a family that is not ours. */
+socklen_t vb_cm_address_length(const struct sockaddr *address);
+union vb_cm_address vb_cm_address_copy(const struct sockaddr *address);
+/* The same, except that an IPv4-mapped address becomes an IPv4 one. */
+union vb_cm_address vb_cm_address_plain(const struct sockaddr *address);
+/* The inverse: an IPv4 address in the form that sockets of `domain` use. */
+union vb_cm_address vb_cm_address_in_domain(const struct sockaddr *address, int domain);
+enum vb_cm_family vb_cm_address_family(const struct sockaddr *address);
+/* Every address as 16 bytes; an IPv4 one in its mapped form. */
+union ibv_gid vb_cm_address_as_gid(const struct sockaddr *address);
+
+/* Ports are in host byte order. */
+uint16_t vb_cm_address_port(const struct sockaddr *address);
+void vb_cm_address_set_port(struct sockaddr *address, enum rdma_port_space space, uint16_t port);
+
+bool vb_cm_address_is_wildcard(const struct sockaddr *address);
+/* A wildcard or localhost. Linux's connection manager treats the two alike. */
+bool vb_cm_address_is_local(const struct sockaddr *address);
+bool vb_cm_address_is_multicast(const struct sockaddr *address);
+/* Whether the fabric's net device would look for it, or it belongs to another network. */
+bool vb_cm_address_is_on_link(const struct sockaddr *address);
+
+/* The host that has the address, which is this one for a local address; or VB_CM_NO_HOST. */
+uint32_t vb_cm_address_host(const struct sockaddr *address);
+/* This host's address as `peer` sees it, in the same form and with port 0. */
+union vb_cm_address vb_cm_address_towards(const struct sockaddr *peer);
+
+/* On Ethernet, the RoCE v2 GID. */
+union ibv_gid vb_cm_gid(uint32_t host, enum vb_cm_family family);
+/* Needs the lock. */
+struct ibv_sa_path_rec vb_cm_path_to(uint32_t host, enum vb_cm_family family, uint8_t tos);
+struct ibv_ah_attr vb_cm_path_vector(const struct ibv_sa_path_rec *path);
+
+/* The flags of the one path that a connection uses. */
+#define VB_CM_PRIMARY_PATH (IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL)
+struct ibv_path_data vb_cm_path_pack(const struct ibv_sa_path_rec *path);
