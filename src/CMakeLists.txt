@@ -9,6 +9,8 @@ endif()
 
 add_subdirectory(base)
 add_subdirectory(model)
+add_subdirectory(wire)
+add_subdirectory(transport)
 add_subdirectory(live)
 add_subdirectory(compat)
 add_subdirectory(daemon)

@@ -85,12 +85,12 @@ class Process:
 class Sandbox:
     """A copy of the build, a home and a runtime folder, for an ordinary user."""
 
-    def __init__(self):
+    def __init__(self, build=BUILD):
         self.root = Path(tempfile.mkdtemp(prefix="verbena-test-"))
         self.root.chmod(0o755)
         for part in ("bin", "lib", "tests"):
             ignored = shutil.ignore_patterns("CMakeFiles", "*.cmake", "*.a")
-            shutil.copytree(BUILD / part, self.root / part, symlinks=True, ignore=ignored)
+            shutil.copytree(build / part, self.root / part, symlinks=True, ignore=ignored)
         self.verbena = self.root / "bin" / "verbena"
         self.user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self.home = self.folder("home")

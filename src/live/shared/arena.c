@@ -17,7 +17,7 @@ int vb_arena_create(struct vb_error *error)
                        "forbids; run `ulimit -f unlimited`");
         return -1;
     }
-    const int file = memfd_create("verbena", MFD_CLOEXEC);
+    const int file = memfd_create(VB_ARENA_NAME, MFD_CLOEXEC);
     if (file < 0 || ftruncate(file, (off_t)size) != 0) {
         vb_fail_errno(error, "cannot make the fabric's shared memory");
         if (file >= 0) {

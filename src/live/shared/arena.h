@@ -29,6 +29,7 @@ enum {
     VB_QP_CHUNKS = VB_XRC_TARGET_FIRST / VB_CHUNK_RECORDS,
 };
 
+#define VB_ARENA_NAME "verbena-arena"
 #define VB_AREA_BYTES (UINT64_C(1) << 50)
 #define VB_SLICE_BYTES (UINT64_C(1) << 32)
 

@@ -3,6 +3,8 @@
 
 #include "live/shared/arena.h"
 
+#include <infiniband/verbs.h>
+
 struct vb_claim_subject {
     enum vb_claim_kind kind;
     uint32_t adapter; /* In a search, VB_NO_ADAPTER matches any. */
@@ -21,4 +23,11 @@ struct vb_claim *vb_claim_next(struct vb_arena *arena, const struct vb_claim_sub
 static inline struct vb_claim_subject vb_xrc_target_subject(uint32_t adapter, uint32_t qpn)
 {
     return (struct vb_claim_subject){VB_CLAIM_XRC_TARGET, adapter, {qpn, 0}};
+}
+
+static inline struct vb_claim_subject vb_multicast_subject(uint32_t adapter,
+                                                           const union ibv_gid *group)
+{
+    return (struct vb_claim_subject){
+        VB_CLAIM_MULTICAST, adapter, {group->global.subnet_prefix, group->global.interface_id}};
 }

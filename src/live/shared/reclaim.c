@@ -105,7 +105,7 @@ struct vb_usage vb_arena_usage(struct vb_arena *arena, int file)
     for (uint32_t index = 0; index < qps; index++) {
         usage.queue_pairs += atomic_load(&arena->qp_chunk_owners[index / VB_CHUNK_RECORDS]) != 0 &&
                              atomic_load(&arena->qps[index].number) != 0 &&
-                             arena->qps[index].type != VB_TYPE_XRC_SRQ;
+                             arena->qps[index].type != VB_TYPE_SRQ;
     }
     for (uint32_t index = VB_XRC_TARGET_FIRST; index < xrc_targets_end(arena); index++) {
         usage.queue_pairs += atomic_load(&arena->qps[index].number) != 0;

@@ -21,6 +21,8 @@ struct vb_process_record {
     _Atomic uint32_t life;
     int32_t pid;
     uint64_t pid_namespace;
+    /* Passed on to the slot's next process: a forked child may still map offsets below it. */
+    uint64_t extent_bytes_used;
 
     _Alignas(VB_CACHE_LINE) _Atomic uint32_t attention; /* The service thread sleeps on this. */
     atomic_bool asleep;
@@ -33,10 +35,10 @@ struct vb_visitor {
     _Alignas(VB_CACHE_LINE) _Atomic uint64_t visit;
     _Atomic uint32_t owner;
     int32_t tid;
-    /* Whoever cannot wait for a stopped visitor sets `revoked` and empties `pieces`, which are the
-     * vectors of its copying system call. If that call is still to come, it moves nothing. */
+    /* Whoever cannot wait for a stopped visitor sets `revoked` and empties `piece`, which is the
+     * vector of its copying system call. If that call is still to come, it moves nothing. */
     atomic_bool revoked;
-    struct iovec pieces[2];
+    struct iovec piece;
 
     _Alignas(VB_CACHE_LINE) _Atomic uint64_t moved_bytes[VB_WAY_COUNT];
 };
@@ -77,8 +79,8 @@ struct vb_flow {
     struct vb_tally back;
 };
 
-/* An XRC shared receive queue is addressed by number too, and so has a queue pair's record. */
-#define VB_TYPE_XRC_SRQ 0x80
+/* A shared receive queue has a number and events too, and so has a queue pair's record. */
+#define VB_TYPE_SRQ 0x80
 #define VB_NO_SLOT UINT32_MAX
 
 /* What a requester needs to know about a queue pair in order to act as its responder. */
@@ -86,7 +88,7 @@ struct vb_qp_record {
     _Alignas(VB_CACHE_LINE) _Atomic uint32_t number; /* 0: free. */
     _Atomic uint32_t version; /* Rises with every change to this line; routes cache it. */
     _Atomic uint8_t state;    /* enum ibv_qp_state */
-    uint8_t type;             /* enum ibv_qp_type, or VB_TYPE_XRC_SRQ */
+    uint8_t type;             /* enum ibv_qp_type, or VB_TYPE_SRQ */
     uint8_t path_mtu;         /* enum ibv_mtu */
     uint8_t min_rnr_timer;
     uint8_t access;
@@ -95,22 +97,24 @@ struct vb_qp_record {
     uint32_t owner;
     uint32_t adapter;
     uint32_t pd;
+    uint32_t receive_pd; /* A shared receive queue's may differ. */
     uint32_t qkey;
     uint32_t peer_adapter;
     uint32_t peer_qpn;
     uint32_t receive_cq;   /* Offsets into the owner's slice. */
     uint32_t receive_ring; /* 0: it cannot receive. */
     uint64_t xrc_domain;
-    _Atomic uint32_t events; /* One bit per enum ibv_event_type, for the owner to report. */
-    uint8_t generation;
 
     /* Written by the requester. */
     _Alignas(VB_CACHE_LINE) _Atomic uint32_t expected_psn;
-    _Atomic uint32_t slot_in_use; /* The receive taken and not yet completed, or VB_NO_SLOT. */
+    /* The receive taken and not yet completed, with its position above it; or VB_NO_SLOT. */
+    _Atomic uint32_t slot_in_use;
     atomic_bool established;
 
     /* Written by the owner. */
     _Alignas(2 * VB_CACHE_LINE) struct vb_flow flow;
+    _Atomic uint32_t events; /* One bit per enum ibv_event_type, which requesters set. */
+    uint8_t generation;
 };
 
 #define VB_KEY_TAG_BITS 8
@@ -137,4 +141,5 @@ struct vb_key_record {
     _Atomic uint32_t intact_at;
     uint8_t kind;
     uint8_t last_tag;
+    atomic_bool awaits_payload; /* A message for it has been left for a poll to copy in. */
 };

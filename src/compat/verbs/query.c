@@ -1,0 +1,249 @@
+/* The attributes of a device and of its port, and the port's GID and P_Key tables. */
+#include "compat/verbs/device.h"
+
+#include "base/clock.h"
+#include "compat/verbs/later.h"
+#include "live/adapter/context.h"
+#include "live/fabric/address.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <string.h>
+
+#undef ibv_query_port
+
+enum {
+    PHYSICAL_DISABLED = 3,
+    PHYSICAL_LINK_UP = 5,
+    FOUR_DATA_LANES = 3, /* `max_vl_num` is a code. */
+    ON_DEMAND_UNRELIABLE = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV,
+    ON_DEMAND_RELIABLE = ON_DEMAND_UNRELIABLE | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
+                         IBV_ODP_SUPPORT_ATOMIC,
+};
+
+/* The caller's struct may be from an older or a newer release than ours. */
+static void copy_out(void *theirs, size_t their_size, const void *ours, size_t our_size)
+{
+    memset(theirs, 0, their_size);
+    memcpy(theirs, ours, vb_min(their_size, our_size));
+}
+
+VB_EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
+{
+    const struct vb_adapter *adapter = vb_context_adapter(vb_context_of(context));
+    const struct vb_adapter_model *model = vb_adapter_model(adapter->model);
+    *attr = (struct ibv_device_attr){
+        .node_guid = htobe64(adapter->guid),
+        .sys_image_guid = htobe64(adapter->guid),
+        .max_mr_size = UINT64_MAX,
+        .page_size_cap = ~UINT64_C(0xfff),
+        .vendor_id = VB_VERBS_VENDOR,
+        .vendor_part_id = model->pci_device,
+        .max_qp = (int)model->max_qp,
+        .max_qp_wr = VB_MAX_QP_WR,
+        .device_cap_flags = IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
+                            IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_XRC |
+                            IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
+        .max_sge = VB_MAX_SGE,
+        .max_sge_rd = VB_MAX_SGE,
+        .max_cq = VB_MAX_CQ,
+        .max_cqe = VB_MAX_CQE,
+        .max_mr = VB_MAX_KEYS,
+        .max_pd = (int)model->max_pd,
+        .max_qp_rd_atom = VB_MAX_RD_ATOMIC,
+        .max_res_rd_atom = (int)model->max_qp * VB_MAX_RD_ATOMIC,
+        .max_qp_init_rd_atom = VB_MAX_RD_ATOMIC,
+        .atomic_cap = IBV_ATOMIC_HCA,
+        .max_mw = VB_MAX_KEYS,
+        .max_mcast_grp = VB_MAX_MCAST_GROUPS,
+        .max_mcast_qp_attach = VB_MAX_MCAST_QP_ATTACH,
+        .max_total_mcast_qp_attach = VB_MAX_MCAST_GROUPS * VB_MAX_MCAST_QP_ATTACH,
+        .max_ah = INT32_MAX,
+        .max_srq = VB_MAX_SRQ,
+        .max_srq_wr = VB_MAX_SRQ_WR,
+        .max_srq_sge = VB_MAX_SRQ_SGE,
+        .max_pkeys = VB_PKEY_TABLE_INFINIBAND,
+        .local_ca_ack_delay = VB_ACK_DELAY,
+        .phys_port_cnt = 1,
+    };
+    vb_adapter_firmware(model, attr->fw_ver);
+    return 0;
+}
+
+int vb_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
+                       struct ibv_device_attr_ex *attr, size_t size)
+{
+    if ((input != NULL && input->comp_mask != 0) || size < sizeof attr->orig_attr) {
+        return EINVAL;
+    }
+    struct ibv_device_attr_ex own = {
+        .odp_caps = {.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+                     .per_transport_caps = {.rc_odp_caps = ON_DEMAND_RELIABLE,
+                                            .uc_odp_caps =
+                                                ON_DEMAND_UNRELIABLE | IBV_ODP_SUPPORT_WRITE,
+                                            .ud_odp_caps = ON_DEMAND_UNRELIABLE}},
+        .xrc_odp_caps = ON_DEMAND_RELIABLE & ~IBV_ODP_SUPPORT_RECV,
+        .completion_timestamp_mask = INT64_MAX,
+        .hca_core_clock = VB_NS_PER_MS, /* In kHz: a tick is a nanosecond. */
+        .max_dm_size = VB_MAX_DEVICE_MEMORY,
+        .phys_port_cnt_ex = 1,
+    };
+    ibv_query_device(context, &own.orig_attr);
+    own.device_cap_flags_ex = own.orig_attr.device_cap_flags;
+    copy_out(attr, size, &own, sizeof own);
+    return 0;
+}
+
+int vb_query_clock(VB_UNUSED struct ibv_context *context, struct ibv_values_ex *values)
+{
+    if ((values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK) != 0) {
+        return EINVAL;
+    }
+    /* Like a ConnectX, it gives all its ticks in the one field. */
+    values->raw_clock = (struct timespec){.tv_nsec = (long)vb_now_ns()};
+    return 0;
+}
+
+static uint8_t width_code(uint8_t lanes)
+{
+    static const uint8_t codes[] = {[1] = 1, [2] = 16, [4] = 2, [8] = 4, [12] = 8};
+    return codes[lanes];
+}
+
+int vb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
+                  size_t size)
+{
+    const struct vb_fabric *fabric = vb_context_of(context)->fabric;
+    const struct vb_adapter *adapter = vb_context_adapter(vb_context_of(context));
+    if (port != VB_PORT_NUMBER) {
+        return vb_verb_result(EINVAL);
+    }
+    const bool ethernet = vb_fabric_is_ethernet(fabric);
+    const bool active = adapter->active;
+    const uint32_t speed = vb_speed_info(adapter->rate.speed)->verbs_code;
+    const struct ibv_port_attr known = {
+        .state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+        .max_mtu = IBV_MTU_4096,
+        .active_mtu = IBV_MTU_4096,
+        .gid_tbl_len = (int)vb_gid_table_length(fabric),
+        .port_cap_flags =
+            ethernet ? VB_PORT_CAPABILITIES_ETHERNET : VB_PORT_CAPABILITIES_INFINIBAND,
+        .max_msg_sz = VB_MAX_MESSAGE,
+        .pkey_tbl_len = (uint16_t)vb_pkey_table_length(fabric),
+        .lid = adapter->lid,
+        .sm_lid = adapter->sm_lid,
+        .max_vl_num = ethernet ? 0 : FOUR_DATA_LANES,
+        .subnet_timeout = ethernet ? 0 : VB_SUBNET_TIMEOUT,
+        .active_width = width_code(adapter->rate.lanes),
+        .active_speed = (uint8_t)vb_min(speed, vb_speed_info(VB_NDR)->verbs_code),
+        .phys_state = active ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
+        .link_layer = ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
+        .flags = ethernet ? IBV_QPF_GRH_REQUIRED : 0,
+        .port_cap_flags2 = ethernet ? 0 : VB_PORT_CAPABILITIES2_INFINIBAND,
+    };
+    char own[VB_ACTIVE_SPEED_EX_AT + sizeof speed];
+    memcpy(own, &known, VB_ACTIVE_SPEED_EX_AT);
+    memcpy(own + VB_ACTIVE_SPEED_EX_AT, &speed, sizeof speed);
+    copy_out(attr, size, own, sizeof own);
+    return 0;
+}
+
+/* Programs that reach this by dlsym have a struct that ends with `flags`. */
+VB_EXPORT int ibv_query_port(struct ibv_context *context, uint8_t port_num,
+                             struct _compat_ibv_port_attr *port_attr)
+{
+    return vb_query_port(context, port_num, (struct ibv_port_attr *)port_attr,
+                         offsetof(struct ibv_port_attr, port_cap_flags2));
+}
+
+VB_EXPORT int ibv_query_port_speed(struct ibv_context *context, uint32_t port, uint64_t *speed)
+{
+    const uint32_t unit_mbps = 100;
+    if (port != VB_PORT_NUMBER) {
+        return vb_verb_result(EINVAL);
+    }
+    *speed = vb_link_rate_mbps(vb_context_adapter(vb_context_of(context))->rate) / unit_mbps;
+    return 0;
+}
+
+/* Gives 0, ENODATA for an empty entry, or EINVAL. */
+static int find_gid(struct ibv_context *context, uint32_t port, uint32_t index,
+                    struct ibv_gid_entry *entry)
+{
+    const struct vb_context *own = vb_context_of(context);
+    *entry = (struct ibv_gid_entry){.gid_type = IBV_GID_TYPE_IB};
+    if (port != VB_PORT_NUMBER || index >= vb_gid_table_length(own->fabric)) {
+        return vb_verb_result(EINVAL);
+    }
+    return vb_adapter_gid(own->fabric, own->adapter, index, entry) ? 0 : ENODATA;
+}
+
+VB_EXPORT int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index,
+                            union ibv_gid *gid)
+{
+    struct ibv_gid_entry entry;
+    if (find_gid(context, port_num, (uint32_t)index, &entry) == EINVAL) {
+        return -1;
+    }
+    *gid = entry.gid;
+    return 0;
+}
+
+VB_EXPORT int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned index,
+                                 unsigned *is_roce_v2)
+{
+    struct ibv_gid_entry entry;
+    if (find_gid(context, port, index, &entry) == EINVAL) {
+        return -1;
+    }
+    *is_roce_v2 = entry.gid_type == IBV_GID_TYPE_ROCE_V2;
+    return 0;
+}
+
+VB_EXPORT int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
+                                struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
+{
+    return vb_verb_result(flags != 0 || entry_size < sizeof *entry
+                              ? EINVAL
+                              : find_gid(context, port_num, gid_index, entry));
+}
+
+VB_EXPORT ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
+                                       size_t max_entries, uint32_t flags, size_t entry_size)
+{
+    struct ibv_gid_entry entry;
+    size_t count = 0;
+    if (flags != 0 || entry_size < sizeof entry) {
+        return -EINVAL;
+    }
+    for (; find_gid(context, VB_PORT_NUMBER, (uint32_t)count, &entry) == 0; count++) {
+        if (count == max_entries) {
+            return -EINVAL;
+        }
+        copy_out((char *)entries + count * entry_size, entry_size, &entry, sizeof entry);
+    }
+    return (ssize_t)count;
+}
+
+VB_EXPORT int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+{
+    const struct vb_context *own = vb_context_of(context);
+    if (port_num != VB_PORT_NUMBER || (uint32_t)index >= vb_pkey_table_length(own->fabric)) {
+        errno = EINVAL;
+        return -1;
+    }
+    *pkey = htobe16(vb_context_adapter(own)->pkeys[index]);
+    return 0;
+}
+
+VB_EXPORT int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
+{
+    __be16 entry = 0;
+    for (int index = 0; ibv_query_pkey(context, port_num, index, &entry) == 0; index++) {
+        if (entry == pkey) {
+            return index;
+        }
+    }
+    errno = ENOENT;
+    return -1;
+}

@@ -1,0 +1,268 @@
+/* Requests on RC, UC and XRC queue pairs. */
+#include "live/adapter/requester.h"
+
+#include "live/adapter/deliver.h"
+#include "live/adapter/path.h"
+#include "live/memory/atomic.h"
+#include "live/memory/copy.h"
+#include "live/shared/counters.h"
+
+#include <string.h>
+
+/* One request, during the visit to the process that has the memory. */
+struct exchange {
+    const struct ibv_send_wr *request;
+    const struct vb_target *target;
+    const struct vb_target *receiver; /* The target itself, or its XRC shared receive queue. */
+    struct vb_message message;
+    bool reliable;
+};
+
+VB_COLD static bool find_route(struct vb_qp *qp, uint32_t epoch)
+{
+    const struct vb_context *context = qp->object.context;
+    const uint32_t destination = vb_path_destination(context, &qp->attr.ah_attr);
+    struct vb_route *route = &qp->route;
+    route->epoch = 0;
+    route->packet_overhead =
+        vb_packet_overhead(vb_fabric_is_ethernet(context->fabric), qp->attr.ah_attr.is_global);
+    vb_flow_direct(vb_self.arena, qp->record, destination);
+    if (!vb_target_find(&route->target, qp->attr.dest_qp_num, destination,
+                        qp->type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : (uint8_t)qp->type)) {
+        return false;
+    }
+    /* A responder that is connected elsewhere sends its acknowledgements there. */
+    const struct vb_qp_record *target = route->target.record;
+    if (target->peer_adapter != context->adapter ||
+        !vb_pkeys_match(target->pkey, qp->record->pkey) ||
+        (qp->type != IBV_QPT_UC && target->peer_qpn != qp->number)) {
+        return false;
+    }
+    route->epoch = epoch;
+    return true;
+}
+
+static bool has_route(struct vb_qp *qp)
+{
+    const uint32_t epoch = atomic_load(&vb_self.fabric->epoch);
+    return VB_LIKELY(qp->route.epoch == epoch && vb_target_is_current(&qp->route.target)) ||
+           find_route(qp, epoch);
+}
+
+/* An unreliable responder drops what it cannot take, and carries on. */
+VB_COLD static enum ibv_wc_status refuse(const struct exchange *exchange, enum ibv_wc_status status)
+{
+    if (exchange->reliable) {
+        vb_target_fail(exchange->target, status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
+                                                                         : IBV_EVENT_QP_REQ_ERR);
+    }
+    return status;
+}
+
+static enum ibv_wc_status status_of(const struct exchange *exchange, enum vb_transferred result)
+{
+    switch (result) {
+    case VB_TRANSFERRED:
+        return IBV_WC_SUCCESS;
+    case VB_TRANSFER_DENIED:
+        return refuse(exchange, IBV_WC_REM_ACCESS_ERR);
+    case VB_TRANSFER_LOCAL_FAULT:
+        return IBV_WC_LOC_PROT_ERR;
+    default:
+        return IBV_WC_RETRY_EXC_ERR;
+    }
+}
+
+static struct vb_key_user remote_user(const struct exchange *exchange)
+{
+    return (struct vb_key_user){exchange->receiver->visit.process, exchange->receiver->record->pd,
+                                exchange->target->number};
+}
+
+static enum ibv_wc_status deliver(const struct exchange *exchange,
+                                  const struct vb_remote_buffers *written)
+{
+    const struct vb_delivery delivery = {.target = exchange->target,
+                                         .receiver = exchange->receiver,
+                                         .message = &exchange->message,
+                                         .written = written,
+                                         .request = exchange->request};
+    return vb_deliver(&delivery);
+}
+
+static enum ibv_wc_status read_or_write(const struct exchange *exchange, unsigned needed)
+{
+    const struct ibv_send_wr *request = exchange->request;
+    const struct ibv_sge range = {request->wr.rdma.remote_addr, exchange->message.length,
+                                  request->wr.rdma.rkey};
+    const struct vb_remote_buffers remote = {
+        .sges = &range, .user = remote_user(exchange), .needed = needed};
+    if (request->opcode != IBV_WR_RDMA_WRITE_WITH_IMM) {
+        return status_of(exchange, vb_transfer(exchange->receiver, &exchange->message, &remote,
+                                               request->opcode == IBV_WR_RDMA_WRITE));
+    }
+    struct vb_place place;
+    if (!exchange->reliable && range.length != 0 &&
+        vb_key_follow(range.lkey, remote.user, range.addr, range.length, needed, &place) == NULL) {
+        return IBV_WC_REM_ACCESS_ERR;
+    }
+    return deliver(exchange, &remote);
+}
+
+__attribute__((noinline)) static enum ibv_wc_status do_atomic(const struct exchange *exchange)
+{
+    const struct ibv_send_wr *request = exchange->request;
+    const struct vb_atomic operation = {.compare = request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP,
+                                        .operand = request->wr.atomic.compare_add,
+                                        .swap = request->wr.atomic.swap};
+    if (exchange->message.length != VB_ATOMIC_BYTES) {
+        return IBV_WC_LOC_LEN_ERR;
+    }
+    uint64_t original = 0;
+    enum vb_transferred result = VB_TRANSFERRED;
+    for (bool concluded = false; !concluded;) {
+        struct vb_place place;
+        const bool allowed = vb_key_follow(request->wr.atomic.rkey, remote_user(exchange),
+                                           request->wr.atomic.remote_addr, VB_ATOMIC_BYTES,
+                                           IBV_ACCESS_REMOTE_ATOMIC, &place) != NULL;
+        const enum vb_moved moved =
+            allowed ? vb_reach_atomic(&exchange->receiver->visit, place, operation, &original)
+                    : VB_MOVE_REMOTE_FAULT;
+        concluded = vb_transfer_conclude(exchange->receiver, moved, &result);
+    }
+
+    const char *bytes = (const char *)&original;
+    for (uint32_t i = 0; result == VB_TRANSFERRED && i < exchange->message.count; i++) {
+        const struct vb_piece *piece = &exchange->message.pieces[i];
+        if (exchange->message.intact) {
+            memcpy(piece->bytes, bytes, piece->length);
+        } else {
+            vb_copy_to_self((uint64_t)piece->bytes, bytes, piece->length);
+        }
+        bytes += piece->length;
+    }
+    return status_of(exchange, result);
+}
+
+static enum ibv_wc_status respond(const struct vb_qp *qp, const struct exchange *exchange,
+                                  unsigned needed)
+{
+    struct vb_qp_record *target = exchange->target->record;
+    /* Unreliable responders take the first packet of any message as in sequence. */
+    if (VB_UNLIKELY(exchange->reliable &&
+                    atomic_load_explicit(&target->expected_psn, memory_order_relaxed) !=
+                        qp->sends.next_psn)) {
+        return IBV_WC_RETRY_EXC_ERR;
+    }
+    if (VB_UNLIKELY(atomic_load_explicit(&target->state, memory_order_relaxed) == IBV_QPS_RTR) &&
+        !atomic_load(&target->established)) {
+        atomic_store(&target->established, true);
+        vb_record_raise(target, IBV_EVENT_COMM_EST);
+    }
+    const struct vb_responder_limits limits = {target->access, target->path_mtu,
+                                               target->max_dest_rd_atomic};
+    if (VB_UNLIKELY(!vb_request_is_valid(limits, needed, exchange->request->wr.atomic.remote_addr,
+                                         exchange->message.length, qp->attr.path_mtu))) {
+        return refuse(exchange, IBV_WC_REM_INV_REQ_ERR);
+    }
+    if (needed == 0) {
+        return deliver(exchange, NULL);
+    }
+    return needed == IBV_ACCESS_REMOTE_ATOMIC ? do_atomic(exchange)
+                                              : read_or_write(exchange, needed);
+}
+
+/* Advances the sequence numbers, and counts the packets that would have crossed. */
+static void account(struct vb_qp *qp, const struct exchange *exchange, unsigned needed,
+                    bool arrived)
+{
+    const uint32_t length = exchange->message.length;
+    const uint32_t packets = vb_packet_count(length, qp->attr.path_mtu);
+    const uint32_t overhead = qp->route.packet_overhead;
+    const uint64_t data_bytes = vb_round_up(length, 4) + (uint64_t)packets * overhead;
+    struct vb_flow *flow = &qp->record->flow;
+
+    qp->sends.next_psn = (qp->sends.next_psn + packets) & VB_PSN_MASK;
+    if (arrived) {
+        atomic_store_explicit(&exchange->target->record->expected_psn, qp->sends.next_psn,
+                              memory_order_relaxed);
+    }
+    if (needed == IBV_ACCESS_REMOTE_READ || needed == IBV_ACCESS_REMOTE_ATOMIC) {
+        const uint32_t header =
+            needed == IBV_ACCESS_REMOTE_READ ? VB_RETH_BYTES : VB_ATOMIC_ETH_BYTES;
+        vb_tally_count(&flow->out, overhead + header, 1);
+        vb_tally_count(&flow->back, data_bytes + VB_AETH_BYTES, packets);
+        return;
+    }
+    vb_tally_count(&flow->out, data_bytes + (needed != 0 ? VB_RETH_BYTES : 0), packets);
+    if (exchange->reliable) {
+        vb_tally_count(&flow->back, overhead + VB_AETH_BYTES, 1);
+    }
+}
+
+/* An XRC request names a shared receive queue, whose process has the memory and the completions. */
+static bool find_xrc_receiver(const struct vb_target *target, uint32_t number,
+                              struct vb_target *receiver)
+{
+    return vb_target_find(receiver, number & VB_QPN_MASK, target->record->adapter, VB_TYPE_SRQ) &&
+           receiver->record->xrc_domain == target->record->xrc_domain;
+}
+
+/* Begins the visit to whoever has the memory. Otherwise gives how the request will end. */
+static enum ibv_wc_status enter(struct vb_qp *qp, struct exchange *exchange,
+                                struct vb_target *xrc_receiver, struct vb_visitor *visitor)
+{
+    /* A target that was merely modified a moment ago is found again, and costs no timeout. */
+    while (has_route(qp)) {
+        struct vb_target *receiver = &qp->route.target;
+        if (VB_UNLIKELY(qp->type == IBV_QPT_XRC_SEND)) {
+            if (!find_xrc_receiver(receiver, exchange->request->qp_type.xrc.remote_srqn,
+                                   xrc_receiver)) {
+                return IBV_WC_REM_INV_REQ_ERR;
+            }
+            receiver = xrc_receiver;
+        }
+        exchange->receiver = receiver;
+        if (VB_LIKELY(vb_target_enter(receiver, visitor))) {
+            return IBV_WC_SUCCESS;
+        }
+        vb_visit_end(visitor);
+        if (vb_target_is_current(receiver)) {
+            break;
+        }
+    }
+    return IBV_WC_RETRY_EXC_ERR;
+}
+
+struct vb_outcome vb_request_connected(struct vb_qp *qp, const struct ibv_send_wr *request,
+                                       struct vb_visitor *visitor)
+{
+    const unsigned needed = vb_remote_access_for(request->opcode);
+    struct vb_target xrc_receiver;
+    struct exchange exchange;
+    exchange.request = request;
+    exchange.target = &qp->route.target;
+    exchange.reliable = qp->type != IBV_QPT_UC;
+    vb_message_init(&exchange.message);
+
+    /* The visit also keeps this process's own regions from being deregistered under the request. */
+    enum ibv_wc_status status = enter(qp, &exchange, &xrc_receiver, visitor);
+    const enum ibv_wc_status local = vb_message_gather(
+        &exchange.message, request, qp->pd_id, (needed & ~(unsigned)IBV_ACCESS_REMOTE_WRITE) != 0);
+    if (VB_UNLIKELY(local != IBV_WC_SUCCESS)) {
+        status = local;
+    } else if (VB_LIKELY(status == IBV_WC_SUCCESS)) {
+        status = respond(qp, &exchange, needed);
+    } else if (status == IBV_WC_REM_INV_REQ_ERR) {
+        refuse(&exchange, status);
+    }
+
+    const bool lost_unnoticed =
+        !exchange.reliable && local == IBV_WC_SUCCESS && status != IBV_WC_LOC_PROT_ERR;
+    if (VB_LIKELY(status == IBV_WC_SUCCESS) || lost_unnoticed) {
+        account(qp, &exchange, needed, status == IBV_WC_SUCCESS);
+        status = IBV_WC_SUCCESS;
+    }
+    vb_visit_end(visitor);
+    return (struct vb_outcome){status, exchange.message.length};
+}

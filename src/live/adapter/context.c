@@ -1,0 +1,95 @@
+#include "live/adapter/context.h"
+
+#include "live/adapter/service.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+bool vb_context_adopt(struct vb_context *context)
+{
+    if (vb_self.arena != NULL && vb_object_is_ours(&context->object)) {
+        return true;
+    }
+    struct vb_event_queue events;
+    if (!vb_service_start() || !vb_event_queue_init(&events)) {
+        return false;
+    }
+    /* The parent keeps its events, and the child keeps the descriptor's number. */
+    const int inherited = context->verbs.context.async_fd;
+    if (inherited >= 0 && dup3(events.descriptor, inherited, O_CLOEXEC) >= 0) {
+        close(events.descriptor);
+        events.descriptor = inherited;
+    }
+    context->events = events;
+    context->verbs.context.async_fd = events.descriptor;
+    context->port_was_active = vb_context_adapter(context)->active;
+    vb_object_enlist(&context->object, VB_KIND_CONTEXT);
+    return true;
+}
+
+struct ibv_context *vb_context_open(struct ibv_device *device, uint32_t adapter,
+                                    const struct verbs_context *operations)
+{
+    struct vb_context *context = calloc(1, sizeof *context);
+    if (context == NULL) {
+        return NULL;
+    }
+    context->adapter = adapter;
+    context->verbs = *operations;
+    context->verbs.sz = sizeof context->verbs;
+    struct ibv_context *public = &context->verbs.context;
+    public->device = device;
+    public->async_fd = -1;
+    public->num_comp_vectors = VB_COMPLETION_VECTORS;
+    public->abi_compat = __VERBS_ABI_IS_EXTENDED;
+    pthread_mutex_init(&public->mutex, NULL);
+    /* Programs expect a descriptor that they can duplicate and poll. */
+    public->cmd_fd = memfd_create("verbena-context", MFD_CLOEXEC);
+
+    vb_control_lock();
+    context->fabric = vb_self_locate() ? vb_self.fabric : NULL;
+    const bool opened = context->fabric != NULL && public->cmd_fd >= 0 && vb_context_adopt(context);
+    vb_control_unlock();
+    if (!opened) {
+        const int cause = errno;
+        close(public->cmd_fd);
+        free(context);
+        errno = cause;
+        return NULL;
+    }
+    return public;
+}
+
+int vb_context_close(struct ibv_context *context)
+{
+    struct vb_context *own = vb_context_of(context);
+    if (!vb_object_is_ours(&own->object)) {
+        return 0;
+    }
+    vb_control_lock();
+    vb_objects_release(own);
+    vb_list_remove(&own->object.link);
+    vb_control_unlock();
+    vb_event_queue_destroy(&own->events);
+    close(context->cmd_fd);
+    free(own);
+    return 0;
+}
+
+void vb_contexts_report_ports(void)
+{
+    VB_LIST_EACH (link, vb_objects(VB_KIND_CONTEXT)) {
+        struct vb_context *context = VB_CONTAINER(link, struct vb_context, object.link);
+        const bool active = vb_context_adapter(context)->active;
+        if (active != context->port_was_active) {
+            context->port_was_active = active;
+            const struct ibv_async_event event = {.element.port_num = VB_PORT_NUMBER,
+                                                  .event_type = active ? IBV_EVENT_PORT_ACTIVE
+                                                                       : IBV_EVENT_PORT_ERR};
+            vb_event_post(&context->events, (struct vb_event){.event = event});
+        }
+    }
+}

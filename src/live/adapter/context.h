@@ -1,0 +1,36 @@
+/* An open adapter. */
+#pragma once
+
+#include "live/adapter/events.h"
+#include "live/adapter/object.h"
+
+struct vb_context {
+    struct vb_object object;
+    const struct vb_fabric *fabric;
+    uint32_t adapter;
+    bool port_was_active;
+    size_t device_memory_used;
+    struct vb_event_queue events;
+    struct verbs_context verbs;
+};
+
+static inline struct vb_context *vb_context_of(struct ibv_context *context)
+{
+    return VB_CONTAINER(context, struct vb_context, verbs.context);
+}
+
+static inline const struct vb_adapter *vb_context_adapter(const struct vb_context *context)
+{
+    return vb_fabric_adapter(context->fabric, context->adapter);
+}
+
+/* `operations` is copied. NULL and errno on failure. */
+struct ibv_context *vb_context_open(struct ibv_device *device, uint32_t adapter,
+                                    const struct verbs_context *operations);
+int vb_context_close(struct ibv_context *context);
+
+/* Makes a context that came through fork this process's own. Needs the control lock. */
+bool vb_context_adopt(struct vb_context *context);
+
+/* For the service thread. */
+void vb_contexts_report_ports(void);

@@ -1,0 +1,26 @@
+/* What a thread does when its polls find nothing. Ranks often outnumber cores, and then the peer
+ * that a poller waits for can run only if the poller gives way. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct vb_idleness {
+    uint32_t empty_polls;
+    uint32_t patience; /* How many of them to allow before giving way. */
+};
+
+extern _Thread_local struct vb_idleness vb_idleness __attribute__((tls_model("initial-exec")));
+
+void vb_idle_give_way(void);
+
+static inline void vb_idle_step(void)
+{
+    if (VB_UNLIKELY(++vb_idleness.empty_polls > vb_idleness.patience)) {
+        vb_idle_give_way();
+    }
+}
+
+static inline void vb_idle_reset(void)
+{
+    vb_idleness.empty_polls = 0;
+}

@@ -1,0 +1,280 @@
+/* Making and destroying queue pairs. */
+#include "live/adapter/qp.h"
+
+#include "live/adapter/numbers.h"
+#include "live/adapter/send_queue.h"
+#include "live/shared/claims.h"
+#include "live/shared/reclaim.h"
+#include "transport/qp_state.h"
+#include "wire/sizes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    KNOWN_ATTRIBUTES = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS |
+                       IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+    REQUEST_BLOCK_BYTES = 64,
+};
+
+static void leave_xrc_target(struct vb_qp *qp)
+{
+    const struct vb_claim_subject subject = vb_xrc_target_subject(qp->record->adapter, qp->number);
+    vb_claim_drop(qp->claim);
+    if (vb_claim_next(vb_self.arena, &subject, NULL) == NULL &&
+        atomic_load(&qp->record->number) == qp->number) {
+        vb_qp_record_retire(vb_self.arena, qp->record);
+    }
+}
+
+static void release_qp(struct vb_object *object)
+{
+    struct vb_qp *qp = (struct vb_qp *)object;
+    if (qp->claim != NULL) {
+        leave_xrc_target(qp);
+    } else if (qp->record != NULL) {
+        vb_qp_detach_all(qp);
+        vb_spin_lock(&qp->sends.lock);
+        vb_qp_enter_reset(qp);
+        vb_spin_unlock(&qp->sends.lock);
+        vb_numbered(qp->number)->qp = NULL;
+        vb_number_return(qp->record);
+    }
+    vb_events_purge(&object->context->events, &qp->events_fetched);
+    vb_receive_queue_destroy(&qp->receives);
+    free(qp->sends.backlog.requests);
+    free(qp->sends.batch.requests);
+    if (qp->srq != NULL) {
+        qp->srq->object.users--;
+    }
+    if (qp->xrc_domain != NULL) {
+        qp->xrc_domain->object.users--;
+    }
+    vb_cq_drop(qp->send_cq);
+    vb_cq_drop(qp->receive_cq);
+    vb_pd_drop(qp->pd);
+}
+
+static struct vb_qp *begin_qp(struct ibv_context *context, enum ibv_qp_type type, void *qp_context)
+{
+    struct vb_qp *qp = vb_object_begin(context, VB_KIND_QP, sizeof *qp, release_qp);
+    if (qp != NULL) {
+        qp->type = type;
+        qp->verbs.qp_base = (struct ibv_qp){.context = context,
+                                            .qp_context = qp_context,
+                                            .handle = qp->object.handle,
+                                            .state = IBV_QPS_RESET,
+                                            .qp_type = type,
+                                            .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                            .cond = PTHREAD_COND_INITIALIZER};
+    }
+    return qp;
+}
+
+static void set_record(struct vb_qp *qp, struct vb_qp_record *record, uint32_t number)
+{
+    qp->record = record;
+    qp->number = number;
+    qp->verbs.qp_base.qp_num = number;
+}
+
+static int hold_xrc_domain(struct vb_qp *qp, struct ibv_xrcd *xrcd)
+{
+    if (xrcd == NULL || !vb_object_is_ours(&vb_xrc_domain_of(xrcd)->object)) {
+        return EINVAL;
+    }
+    qp->xrc_domain = vb_xrc_domain_of(xrcd);
+    qp->xrc_domain->object.users++;
+    return 0;
+}
+
+static int build_xrc_target(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+{
+    if ((attr->comp_mask & IBV_QP_INIT_ATTR_XRCD) == 0 || hold_xrc_domain(qp, attr->xrcd) != 0) {
+        return EINVAL;
+    }
+    struct vb_qp_record *record = vb_number_take_shared(qp->object.context->adapter, &qp->claim);
+    if (record == NULL) {
+        return ENOMEM;
+    }
+    record->xrc_domain = qp->xrc_domain->id;
+    set_record(qp, record, atomic_load(&record->number));
+    return 0;
+}
+
+static uint32_t granted_depth(uint32_t asked)
+{
+    return asked == 0 ? 0 : 1U << vb_log2_up(asked);
+}
+
+/* A ConnectX rounds queues up to a power of two, and inline data up to fill a request's blocks. */
+static int grant_capacity(struct vb_qp *qp, const struct ibv_qp_cap *asked, bool receives)
+{
+    const uint32_t most_inline =
+        qp->type == IBV_QPT_UD ? VB_MAX_INLINE_DATAGRAM : VB_MAX_INLINE_CONNECTED;
+    if (asked->max_send_wr > VB_MAX_QP_WR || asked->max_send_sge > VB_MAX_SGE ||
+        asked->max_inline_data > most_inline ||
+        (receives && (asked->max_recv_wr > VB_MAX_QP_WR || asked->max_recv_sge > VB_MAX_SGE))) {
+        return EINVAL;
+    }
+    qp->attr.cap = (struct ibv_qp_cap){
+        .max_send_wr = granted_depth(asked->max_send_wr),
+        .max_recv_wr = receives ? granted_depth(asked->max_recv_wr) : 0,
+        .max_send_sge = (uint32_t)vb_max(asked->max_send_sge, 1),
+        .max_recv_sge = receives ? (uint32_t)vb_max(asked->max_recv_sge, 1) : 0,
+        .max_inline_data =
+            most_inline -
+            (uint32_t)vb_round_down(most_inline - asked->max_inline_data, REQUEST_BLOCK_BYTES),
+    };
+    return 0;
+}
+
+static int hold_parts(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+{
+    if ((attr->comp_mask & IBV_QP_INIT_ATTR_PD) == 0 || vb_pd_hold(attr->pd, &qp->pd) != 0 ||
+        vb_cq_hold(attr->send_cq, &qp->send_cq) != 0) {
+        return EINVAL;
+    }
+    if (qp->type == IBV_QPT_XRC_SEND) {
+        return 0;
+    }
+    if (attr->srq != NULL) {
+        struct vb_srq *srq = vb_srq_of(attr->srq);
+        if (vb_object_check(&srq->object, attr->srq->handle) != 0 || srq->xrc_domain != NULL) {
+            return EINVAL;
+        }
+        qp->srq = srq;
+        srq->object.users++;
+    }
+    return vb_cq_hold(attr->recv_cq, &qp->receive_cq);
+}
+
+/* The bits of enum ibv_qp_create_send_ops_flags are numbered as the opcodes are. */
+static int choose_features(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr)
+{
+    const uint32_t flags =
+        (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) != 0 ? attr->create_flags : 0;
+    qp->sends.opcodes = vb_qp_type_opcodes(qp->type);
+    qp->sends.signals_all = attr->sq_sig_all != 0;
+    qp->blocks_own_multicast = (flags & IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0;
+    qp->has_batch_interface = (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
+    if (qp->sends.opcodes == 0 || (flags & ~(uint32_t)IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0 ||
+        (qp->has_batch_interface && (attr->send_ops_flags & ~(uint64_t)qp->sends.opcodes) != 0)) {
+        return EOPNOTSUPP;
+    }
+    if (qp->has_batch_interface) {
+        vb_qp_offer_batches(qp);
+    }
+    return 0;
+}
+
+static int publish(struct vb_qp *qp)
+{
+    struct vb_qp_record *record = vb_number_take((uint8_t)qp->type, qp->object.context->adapter);
+    if (record == NULL) {
+        return ENOMEM;
+    }
+    set_record(qp, record, atomic_load(&record->number));
+    qp->pd_id = qp->pd->id;
+    record->pd = qp->pd_id;
+    vb_numbered(qp->number)->qp = qp;
+    if (qp->receive_cq == NULL) {
+        return 0;
+    }
+    if (qp->srq == NULL &&
+        !vb_receive_queue_init(&qp->receives, qp->number, qp->pd_id, qp->attr.cap.max_recv_wr,
+                               qp->attr.cap.max_recv_sge)) {
+        return ENOMEM;
+    }
+    const struct vb_receive_queue *receives = qp->srq != NULL ? &qp->srq->receives : &qp->receives;
+    record->receive_pd = receives->pd;
+    record->receive_ring = receives->header.offset;
+    record->receive_cq = qp->receive_cq->block.offset;
+    return 0;
+}
+
+static int build_qp(struct vb_qp *qp, struct ibv_qp_init_attr_ex *attr)
+{
+    if ((attr->comp_mask & ~(uint32_t)KNOWN_ATTRIBUTES) != 0) {
+        return EOPNOTSUPP;
+    }
+    if (qp->type == IBV_QPT_XRC_RECV) {
+        return build_xrc_target(qp, attr);
+    }
+    int error = choose_features(qp, attr);
+    if (error != 0 || (error = hold_parts(qp, attr)) != 0 ||
+        (error = grant_capacity(qp, &attr->cap, qp->receive_cq != NULL && qp->srq == NULL)) != 0 ||
+        (error = publish(qp)) != 0) {
+        return error;
+    }
+    struct ibv_qp *public = &qp->verbs.qp_base;
+    public->pd = attr->pd;
+    public->send_cq = attr->send_cq;
+    public->recv_cq = attr->recv_cq;
+    public->srq = attr->srq;
+    attr->cap = qp->attr.cap;
+    return 0;
+}
+
+struct ibv_qp *vb_qp_create(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+    struct vb_qp *qp = begin_qp(context, attr->qp_type, attr->qp_context);
+    return qp != NULL && vb_object_finish(&qp->object, build_qp(qp, attr)) ? &qp->verbs.qp_base
+                                                                           : NULL;
+}
+
+static int open_xrc_target(struct vb_qp *qp, const struct ibv_qp_open_attr *attr)
+{
+    const uint32_t needed = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+    if ((attr->comp_mask & needed) != needed || attr->qp_type != IBV_QPT_XRC_RECV ||
+        attr->qp_num == 0 || hold_xrc_domain(qp, attr->xrcd) != 0) {
+        return EINVAL;
+    }
+    const uint32_t adapter = qp->object.context->adapter;
+    const struct vb_claim_subject subject = vb_xrc_target_subject(adapter, attr->qp_num);
+    struct vb_qp_record *record = vb_qp_record(vb_self.arena, attr->qp_num);
+    struct vb_claim *claim = vb_claim_take(vb_self.arena, vb_self.id, &subject, 0);
+    if (claim == NULL) {
+        return ENOMEM;
+    }
+    if (atomic_load(&record->number) != attr->qp_num || record->type != IBV_QPT_XRC_RECV ||
+        record->adapter != adapter || record->xrc_domain != qp->xrc_domain->id) {
+        vb_claim_drop(claim);
+        return EINVAL;
+    }
+    qp->claim = claim;
+    set_record(qp, record, attr->qp_num);
+    qp->verbs.qp_base.state = vb_qp_state(qp);
+    return 0;
+}
+
+struct ibv_qp *vb_qp_open(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+    void *qp_context = (attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT) != 0 ? attr->qp_context : NULL;
+    struct vb_qp *qp = begin_qp(context, IBV_QPT_XRC_RECV, qp_context);
+    return qp != NULL && vb_object_finish(&qp->object, open_xrc_target(qp, attr))
+               ? &qp->verbs.qp_base
+               : NULL;
+}
+
+int vb_qp_destroy(struct ibv_qp *qp)
+{
+    struct vb_qp *own = vb_qp_of(qp);
+    const int error = vb_object_retire(&own->object, qp->handle);
+    if (error == 0 && vb_object_is_ours(&own->object)) {
+        vb_events_await(VB_ACKNOWLEDGEMENTS(qp, events_completed), own->events_fetched);
+        free(own);
+    }
+    return error;
+}
+
+int vb_qp_post_receive(struct ibv_qp *qp, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
+{
+    struct vb_qp *own = vb_qp_of(qp);
+    if (VB_UNLIKELY(!vb_object_is_ours(&own->object) || own->receives.ring == NULL ||
+                    vb_qp_state(own) == IBV_QPS_RESET)) {
+        *refused = request;
+        return EINVAL;
+    }
+    return vb_receive_post(&own->receives, request, refused);
+}

@@ -1,0 +1,107 @@
+/* Queue pairs. */
+#pragma once
+
+#include "live/adapter/context.h"
+#include "live/adapter/srq.h"
+#include "live/adapter/target.h"
+#include "transport/retry.h"
+
+/* Requests kept for later, each with room for its own scatter list or inline data. */
+struct vb_request_store {
+    char *requests;
+    uint32_t capacity;
+};
+
+/* Positions count requests from the start: retired <= executed <= posted. */
+struct vb_send_queue {
+    struct vb_spinlock lock; /* Also guards the queue pair's state, attributes and route. */
+    uint32_t posted;
+    uint32_t executed;
+    _Atomic uint32_t retired;
+    uint32_t next_psn;
+    uint32_t opcodes;
+    bool signals_all;
+
+    struct vb_request_store backlog; /* By position, for those not yet executed. */
+    struct vb_retry retry;
+    bool retries_early;
+    bool is_stalled; /* It is on the list of such queues. */
+    struct vb_link stalled_link;
+
+    /* What the ibv_wr_* calls have built since ibv_wr_start. */
+    struct vb_request_store batch;
+    struct ibv_send_wr *building;
+    uint32_t batch_count;
+    int batch_error;
+};
+
+/* Where a connected queue pair's requests go. It holds for one epoch and version of the target. */
+struct vb_route {
+    uint32_t epoch;
+    uint32_t packet_overhead;
+    struct vb_target target;
+};
+
+struct vb_qp {
+    struct vb_object object;
+    struct ibv_qp_ex verbs;
+    void *later_operations[4]; /* Newer headers have more members there, which must read as NULL. */
+    struct vb_send_queue sends;
+    struct vb_route route;
+    struct vb_qp_record *record;
+    uint32_t number;
+    uint32_t pd_id;
+    enum ibv_qp_type type;
+    struct vb_cq *send_cq;
+
+    struct vb_receive_queue receives; /* Unused with `srq`. */
+    struct vb_cq *receive_cq;
+    struct vb_srq *srq;
+    struct vb_pd *pd;
+    struct vb_xrc_domain *xrc_domain;
+    struct vb_claim *claim; /* On an XRC target. */
+    struct ibv_qp_attr attr;
+    uint32_t events_fetched;
+    bool has_batch_interface;
+    bool blocks_own_multicast;
+    bool is_flushed; /* What entering the error state calls for has been done. */
+};
+
+static inline struct vb_qp *vb_qp_of(struct ibv_qp *qp)
+{
+    return VB_CONTAINER(qp, struct vb_qp, verbs.qp_base);
+}
+
+static inline enum ibv_qp_state vb_qp_state(const struct vb_qp *qp)
+{
+    return atomic_load(&qp->record->state);
+}
+
+/* qp.c */
+struct ibv_qp *vb_qp_create(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
+struct ibv_qp *vb_qp_open(struct ibv_context *context, struct ibv_qp_open_attr *attr);
+int vb_qp_destroy(struct ibv_qp *qp);
+int vb_qp_post_receive(struct ibv_qp *qp, struct ibv_recv_wr *request,
+                       struct ibv_recv_wr **refused);
+
+/* qp_modify.c */
+int vb_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask);
+int vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init_attr);
+
+/* qp_errors.c. The first three need the send queue's lock. */
+void vb_qp_set_state(struct vb_qp *qp, enum ibv_qp_state state);
+void vb_qp_enter_error(struct vb_qp *qp);
+/* Drops all of its work and completions. */
+void vb_qp_enter_reset(struct vb_qp *qp);
+void vb_qp_report(struct vb_qp *qp, enum ibv_event_type event);
+/* For the service thread. */
+void vb_qps_report_events(void);
+void vb_qps_fail_with_cq(const struct vb_cq *cq);
+
+/* multicast.c */
+int vb_qp_attach(struct ibv_qp *qp, const union ibv_gid *group, uint16_t lid);
+int vb_qp_detach(struct ibv_qp *qp, const union ibv_gid *group, uint16_t lid);
+void vb_qp_detach_all(struct vb_qp *qp);
+
+/* batch.c */
+void vb_qp_offer_batches(struct vb_qp *qp);

@@ -1,0 +1,237 @@
+#include "live/adapter/region.h"
+
+#include "live/adapter/cq.h"
+#include "live/adapter/window.h"
+#include "live/memory/address_space.h"
+#include "live/memory/extents.h"
+#include "live/memory/keys.h"
+#include "live/memory/mappings.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    REMOTE_CHANGES = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
+    NEEDS_WRITABLE_PAGES = IBV_ACCESS_LOCAL_WRITE | REMOTE_CHANGES | IBV_ACCESS_MW_BIND,
+    KNOWN_ACCESS = NEEDS_WRITABLE_PAGES | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_ZERO_BASED |
+                   IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE,
+    /* Among more regions than this, the search for overlaps is not worth its time. */
+    OVERLAP_SEARCH_LIMIT = 1024,
+};
+
+static int check_range(struct vb_region_range range, bool in_device_memory)
+{
+    const uint64_t address = (uint64_t)range.address;
+    const bool on_demand = (range.access & IBV_ACCESS_ON_DEMAND) != 0;
+    if ((range.access & ~(unsigned)KNOWN_ACCESS) != 0 || range.length == 0 ||
+        ((range.access & REMOTE_CHANGES) != 0 && (range.access & IBV_ACCESS_LOCAL_WRITE) == 0) ||
+        ((range.access & IBV_ACCESS_HUGETLB) != 0 && !on_demand) ||
+        address + range.length < address ||
+        (!in_device_memory && (address ^ range.iova) % vb_self.page_size != 0)) {
+        return EINVAL;
+    }
+    const bool write = (range.access & NEEDS_WRITABLE_PAGES) != 0;
+    return on_demand || vb_range_is_accessible(address, range.length, write) ? 0 : EFAULT;
+}
+
+/* A peer could be writing to another region's pages just as they were copied. */
+static bool may_overlap_another(const struct vb_region *region)
+{
+    const struct vb_key_record *own = region->key;
+    uint32_t searched = 0;
+    VB_LIST_EACH (link, vb_objects(VB_KIND_REGION)) {
+        const struct vb_key_record *other = VB_CONTAINER(link, struct vb_region, object.link)->key;
+        if (++searched > OVERLAP_SEARCH_LIMIT ||
+            (other != own && other->address < own->address + own->length &&
+             own->address < other->address + other->length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint32_t find_extent(const struct vb_region *region)
+{
+    const struct vb_key_record *key = region->key;
+    const bool pinned = (key->access & IBV_ACCESS_ON_DEMAND) == 0;
+    const bool peers_reach_it =
+        (key->access & (NEEDS_WRITABLE_PAGES | IBV_ACCESS_REMOTE_READ)) != 0;
+    const uint32_t shared = vb_extent_share(key->address, key->length, pinned);
+    if (shared != 0 || !pinned || !peers_reach_it || key->length < vb_self.page_size ||
+        may_overlap_another(region)) {
+        return shared;
+    }
+    return vb_extent_switch(key->address, key->length);
+}
+
+static void open_key(struct vb_region *region, struct vb_region_range range)
+{
+    struct vb_key_record *key = region->key;
+    const bool on_demand = (range.access & IBV_ACCESS_ON_DEMAND) != 0;
+    key->pd = region->pd->id;
+    key->access = range.access;
+    key->iova = (range.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : range.iova;
+    key->length = range.length;
+    key->address = (uint64_t)range.address;
+    key->extent = find_extent(region);
+    atomic_store(&key->intact_at, on_demand ? 0 : atomic_load(&vb_unmappings));
+    atomic_store(&key->key, vb_key_of(key));
+
+    region->verbs.pd = &region->pd->verbs;
+    region->verbs.addr = region->device_memory != NULL ? NULL : range.address;
+    region->verbs.length = range.length;
+    region->verbs.lkey = vb_key_of(key);
+    region->verbs.rkey = vb_key_of(key);
+}
+
+/* Once this returns, no byte reaches the program's memory through the key. */
+static void close_key(struct vb_key_record *key)
+{
+    /* A real adapter would have written these messages when they arrived. */
+    if (atomic_load(&key->awaits_payload)) {
+        vb_cqs_land_payloads();
+    }
+    atomic_store(&key->key, 0);
+    vb_quiesce();
+    /* This pass fails the ones that came since, and waits for any poll that is copying. */
+    if (atomic_load(&key->awaits_payload)) {
+        vb_cqs_land_payloads();
+    }
+    vb_extent_leave(key->extent);
+    key->extent = 0;
+}
+
+static void release_region(struct vb_object *object)
+{
+    struct vb_region *region = (struct vb_region *)object;
+    if (region->key != NULL) {
+        close_key(region->key);
+        vb_key_return(region->key);
+    }
+    if (region->device_memory != NULL) {
+        region->device_memory->users--;
+    }
+    vb_pd_drop(region->pd);
+}
+
+struct ibv_mr *vb_region_register(struct ibv_pd *pd, struct vb_region_range range,
+                                  struct vb_object *device_memory)
+{
+    struct vb_region *region =
+        vb_object_begin(pd->context, VB_KIND_REGION, sizeof *region, release_region);
+    if (region == NULL) {
+        return NULL;
+    }
+    region->verbs = (struct ibv_mr){.context = pd->context, .handle = region->object.handle};
+    region->device_memory = device_memory;
+    if (device_memory != NULL) {
+        device_memory->users++;
+    }
+
+    int error = vb_pd_hold(pd, &region->pd);
+    if (error == 0) {
+        error = check_range(range, device_memory != NULL);
+    }
+    if (error == 0) {
+        region->key = vb_key_take(VB_KEY_REGION, region->pd->id);
+        error = region->key == NULL ? ENOMEM : 0;
+    }
+    if (error == 0) {
+        open_key(region, range);
+    }
+    return vb_object_finish(&region->object, error) ? &region->verbs : NULL;
+}
+
+static int reregister(struct vb_region *region, struct ibv_pd *pd, struct vb_region_range range)
+{
+    if (region->device_memory != NULL) {
+        return EOPNOTSUPP;
+    }
+    if (vb_region_has_windows(region->verbs.lkey)) {
+        return EBUSY;
+    }
+    struct vb_pd *held = NULL;
+    int error = check_range(range, false);
+    if (error == 0 && (error = vb_pd_hold(pd, &held)) == 0) {
+        close_key(region->key);
+        vb_pd_drop(region->pd);
+        region->pd = held;
+        open_key(region, range);
+    }
+    return error;
+}
+
+int vb_region_reregister(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *address,
+                         size_t length, int access)
+{
+    struct vb_region *region = vb_region_of(mr);
+    const bool moves = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0;
+    const bool changes_access = (flags & IBV_REREG_MR_CHANGE_ACCESS) != 0;
+    if (vb_object_check(&region->object, mr->handle) != 0 ||
+        (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) != 0 || (access != 0 && !changes_access) ||
+        (moves && (length == 0 || address == NULL))) {
+        errno = EINVAL;
+        return IBV_REREG_MR_ERR_INPUT;
+    }
+
+    vb_control_lock();
+    const struct vb_key_record *key = region->key;
+    const struct vb_region_range range = {
+        .address = moves ? address : (void *)key->address,
+        .length = moves ? length : key->length,
+        .iova = moves || (key->access & IBV_ACCESS_ZERO_BASED) != 0
+                    ? (moves ? (uint64_t)address : key->address)
+                    : key->iova,
+        .access = changes_access ? (unsigned)access : key->access,
+    };
+    const int error =
+        reregister(region, (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? pd : &region->pd->verbs, range);
+    vb_control_unlock();
+    return vb_verb_result(error) == 0 ? 0 : IBV_REREG_MR_ERR_CMD;
+}
+
+int vb_region_deregister(struct ibv_mr *mr)
+{
+    struct vb_region *region = vb_region_of(mr);
+    vb_control_lock();
+    const bool bound =
+        vb_object_is_ours(&region->object) && vb_region_has_windows(vb_key_of(region->key));
+    vb_control_unlock();
+    return bound ? vb_verb_result(EBUSY) : vb_object_destroy(&region->object, mr->handle);
+}
+
+int vb_regions_advise(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+                      struct ibv_sge *sges, uint32_t count)
+{
+    const bool write = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
+    const bool faults = write || advice == IBV_ADVISE_MR_ADVICE_PREFETCH;
+    if (!faults && advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT) {
+        return vb_verb_result(EOPNOTSUPP);
+    }
+    if ((flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH) != 0 || vb_self.arena == NULL) {
+        return vb_verb_result(EINVAL);
+    }
+    const struct vb_key_user user = {.process = vb_self.id, .pd = vb_pd_of(pd)->id};
+    for (const struct ibv_sge *sge = sges; sge < sges + count; sge++) {
+        struct vb_place place;
+        if (vb_key_follow(sge->lkey, user, sge->addr, sge->length,
+                          write ? IBV_ACCESS_LOCAL_WRITE : 0, &place) == NULL) {
+            return vb_verb_result(EFAULT);
+        }
+        if (!place.on_demand) {
+            return vb_verb_result(EINVAL);
+        }
+        if (faults && (flags & IBV_ADVISE_MR_FLAG_FLUSH) != 0 &&
+            !vb_range_is_accessible(place.address, sge->length, write)) {
+            return vb_verb_result(EFAULT);
+        }
+        if (faults) {
+            const uint64_t start = vb_round_down(place.address, vb_self.page_size);
+            syscall(SYS_madvise, start, place.address + sge->length - start,
+                    write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+        }
+    }
+    return 0;
+}

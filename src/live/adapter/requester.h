@@ -1,0 +1,18 @@
+/* Carrying out one send request on the direct path: the posting thread checks the route and the
+ * keys, moves the bytes, and writes the responder's completion. */
+#pragma once
+
+#include "live/adapter/qp.h"
+
+/* IBV_WC_RETRY_EXC_ERR stands for one silence and IBV_WC_RNR_RETRY_EXC_ERR for one RNR NAK: after
+ * either, nothing has happened and the request may be tried again. */
+struct vb_outcome {
+    enum ibv_wc_status status;
+    uint32_t length;
+};
+
+/* Each needs the send queue's lock. */
+struct vb_outcome vb_request_connected(struct vb_qp *qp, const struct ibv_send_wr *request,
+                                       struct vb_visitor *visitor);
+struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr *request,
+                                      struct vb_visitor *visitor);

@@ -1,0 +1,424 @@
+#include "live/adapter/send_queue.h"
+
+#include "base/clock.h"
+#include "live/adapter/requester.h"
+#include "live/adapter/service.h"
+#include "live/adapter/window.h"
+#include "transport/qp_state.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* With unlimited retries and a timer this short, no program can tell when a retry was made. */
+static const uint64_t unnoticeable_wait_ns = 2 * VB_NS_PER_MS;
+/* For a send queue that was busy when its timer was looked at. */
+static const uint64_t second_look_ns = VB_NS_PER_MS;
+
+/* Send queues that have been waiting on a timer. Only a scan, or a reset, takes one off. */
+static struct {
+    struct vb_spinlock lock;
+    struct vb_link queues;
+} stalled = {.queues = {&stalled.queues, &stalled.queues}};
+
+atomic_bool vb_stalled_want_early_retry;
+
+static const uint8_t completion_opcodes[] = {
+    [IBV_WR_RDMA_WRITE] = IBV_WC_RDMA_WRITE,
+    [IBV_WR_RDMA_WRITE_WITH_IMM] = IBV_WC_RDMA_WRITE,
+    [IBV_WR_SEND] = IBV_WC_SEND,
+    [IBV_WR_SEND_WITH_IMM] = IBV_WC_SEND,
+    [IBV_WR_SEND_WITH_INV] = IBV_WC_SEND,
+    [IBV_WR_RDMA_READ] = IBV_WC_RDMA_READ,
+    [IBV_WR_ATOMIC_CMP_AND_SWP] = IBV_WC_COMP_SWAP,
+    [IBV_WR_ATOMIC_FETCH_AND_ADD] = IBV_WC_FETCH_ADD,
+    [IBV_WR_LOCAL_INV] = IBV_WC_LOCAL_INV,
+    [IBV_WR_BIND_MW] = IBV_WC_BIND_MW,
+};
+
+static bool is_local(enum ibv_wr_opcode opcode)
+{
+    return opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV;
+}
+
+static bool has_inline_data(const struct ibv_send_wr *request)
+{
+    const unsigned carriers = 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM |
+                              1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM |
+                              1U << IBV_WR_SEND_WITH_INV;
+    return (request->send_flags & IBV_SEND_INLINE) != 0 && (carriers >> request->opcode & 1) != 0;
+}
+
+static struct vb_outcome execute(struct vb_qp *qp, const struct ibv_send_wr *request)
+{
+    if (VB_UNLIKELY(is_local(request->opcode))) {
+        const struct vb_key_user user = {vb_self.id, qp->pd_id, qp->number};
+        return (struct vb_outcome){.status =
+                                       request->opcode == IBV_WR_BIND_MW
+                                           ? vb_window_bind(request, user)
+                                           : vb_window_invalidate(request->invalidate_rkey, user)};
+    }
+    struct vb_visitor *visitor = vb_visitor();
+    if (VB_UNLIKELY(visitor == NULL)) {
+        return (struct vb_outcome){.status = IBV_WC_GENERAL_ERR};
+    }
+    return qp->type == IBV_QPT_UD ? vb_request_datagram(qp, request, visitor)
+                                  : vb_request_connected(qp, request, visitor);
+}
+
+static bool must_wait(struct vb_outcome outcome)
+{
+    return outcome.status == IBV_WC_RETRY_EXC_ERR || outcome.status == IBV_WC_RNR_RETRY_EXC_ERR;
+}
+
+__attribute__((noinline)) static void complete(struct vb_qp *qp, const struct ibv_send_wr *request,
+                                               struct vb_outcome outcome)
+{
+    const bool immediate =
+        request->opcode == IBV_WR_SEND_WITH_IMM || request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+    const struct vb_completion_draft draft = {
+        .header = {.queue = qp->number,
+                   .qpn = qp->number,
+                   .length = outcome.length,
+                   .send_position = qp->sends.executed,
+                   .status = (uint8_t)outcome.status,
+                   .opcode = completion_opcodes[request->opcode],
+                   .wc_flags = immediate ? IBV_WC_WITH_IMM : 0},
+        .body = &request->wr_id,
+        .body_length = sizeof request->wr_id,
+    };
+    vb_cq_complete(vb_cq_address(qp->send_cq), &draft, false);
+}
+
+VB_COLD static void fail(struct vb_qp *qp, const struct ibv_send_wr *request,
+                         struct vb_outcome outcome)
+{
+    /* An unreliable queue pair goes on receiving. */
+    const bool fatal = vb_qp_type_is_reliable(qp->type) || vb_qp_state(qp) == IBV_QPS_ERR;
+    /* First, so that whoever polls the error finds the queue pair failed. */
+    vb_qp_set_state(qp, fatal ? IBV_QPS_ERR : IBV_QPS_SQE);
+    complete(qp, request, outcome);
+    qp->sends.executed++;
+    if (fatal) {
+        vb_qp_enter_error(qp);
+    } else {
+        vb_send_queue_flush(qp);
+    }
+}
+
+/* Ends the oldest request that has not yet ended. */
+static void finish(struct vb_qp *qp, const struct ibv_send_wr *request, struct vb_outcome outcome)
+{
+    if (VB_UNLIKELY(outcome.status != IBV_WC_SUCCESS)) {
+        fail(qp, request, outcome);
+        return;
+    }
+    if ((request->send_flags & IBV_SEND_SIGNALED) != 0 || qp->sends.signals_all) {
+        complete(qp, request, outcome);
+    }
+    qp->sends.executed++;
+}
+
+static struct ibv_send_wr *backlog_at(const struct vb_qp *qp, uint32_t position)
+{
+    return vb_stored_request(qp, &qp->sends.backlog, position & (qp->sends.backlog.capacity - 1));
+}
+
+static bool has_backlog(const struct vb_qp *qp)
+{
+    return qp->sends.executed != qp->sends.posted;
+}
+
+static void clear_retry(struct vb_qp *qp)
+{
+    qp->sends.retry = (struct vb_retry){0};
+    qp->sends.retries_early = false;
+}
+
+void vb_send_queue_flush(struct vb_qp *qp)
+{
+    for (; has_backlog(qp); qp->sends.executed++) {
+        complete(qp, backlog_at(qp, qp->sends.executed),
+                 (struct vb_outcome){.status = IBV_WC_WR_FLUSH_ERR});
+    }
+    clear_retry(qp);
+}
+
+/* Sets the timer for the oldest request. False: it is out of tries. */
+static bool wait_after(struct vb_qp *qp, enum ibv_wc_status status)
+{
+    struct vb_send_queue *sends = &qp->sends;
+    const struct vb_retry_limits limits = {qp->attr.timeout, qp->attr.retry_cnt,
+                                           qp->attr.rnr_retry};
+    sends->retries_early = false;
+    if (status == IBV_WC_RETRY_EXC_ERR) {
+        vb_retry_on_silence(&sends->retry, limits, vb_now_ns());
+    } else {
+        const uint8_t timer = qp->route.target.record->min_rnr_timer;
+        if (!vb_retry_on_rnr_nak(&sends->retry, limits, timer, vb_now_ns())) {
+            return false;
+        }
+        sends->retries_early = limits.rnr_retry == VB_RNR_RETRY_FOR_EVER &&
+                               vb_rnr_wait_ns(timer) <= unnoticeable_wait_ns;
+    }
+    return true;
+}
+
+/* Works through the backlog until it is empty or must wait. */
+static void advance(struct vb_qp *qp)
+{
+    while (has_backlog(qp) && vb_qp_state(qp) == IBV_QPS_RTS) {
+        const struct ibv_send_wr *request = backlog_at(qp, qp->sends.executed);
+        const bool out_of_tries = qp->sends.retry.out_of_tries;
+        const struct vb_outcome outcome = out_of_tries
+                                              ? (struct vb_outcome){.status = IBV_WC_RETRY_EXC_ERR}
+                                              : execute(qp, request);
+        if (!out_of_tries && must_wait(outcome) && wait_after(qp, outcome.status)) {
+            return;
+        }
+        clear_retry(qp);
+        finish(qp, request, outcome);
+    }
+}
+
+/* Makes sure that somebody comes back for the backlog. */
+static void watch(struct vb_qp *qp)
+{
+    if (!has_backlog(qp)) {
+        return;
+    }
+    if (!qp->sends.is_stalled) {
+        qp->sends.is_stalled = true;
+        vb_spin_lock(&stalled.lock);
+        vb_list_append(&stalled.queues, &qp->sends.stalled_link);
+        vb_spin_unlock(&stalled.lock);
+    }
+    if (qp->sends.retries_early) {
+        atomic_store(&vb_stalled_want_early_retry, true);
+    }
+    vb_service_wake_by(qp->sends.retry.due_ns);
+}
+
+void vb_send_queue_resume(struct vb_qp *qp)
+{
+    if (qp->sends.retry.due_ns == 0) {
+        advance(qp);
+    }
+    watch(qp);
+}
+
+void vb_send_queue_reset(struct vb_qp *qp)
+{
+    struct vb_send_queue *sends = &qp->sends;
+    sends->executed = sends->posted;
+    sends->next_psn = 0;
+    atomic_store(&sends->retired, sends->posted);
+    clear_retry(qp);
+    if (sends->is_stalled) {
+        sends->is_stalled = false;
+        vb_spin_lock(&stalled.lock);
+        vb_list_remove(&sends->stalled_link);
+        vb_spin_unlock(&stalled.lock);
+    }
+}
+
+/* The program may reuse the request, its list and its inline data as soon as the post returns. */
+static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
+{
+    struct vb_request_store *backlog = &qp->sends.backlog;
+    if (backlog->requests == NULL) {
+        backlog->capacity = qp->attr.cap.max_send_wr;
+        backlog->requests = malloc(backlog->capacity * vb_stored_request_bytes(qp));
+        if (backlog->requests == NULL) {
+            return false;
+        }
+    }
+    struct ibv_send_wr *copy = backlog_at(qp, qp->sends.posted++);
+    struct ibv_sge *list = (struct ibv_sge *)(copy + 1);
+    *copy = *request;
+    copy->sg_list = list;
+    copy->num_sge = is_local(request->opcode) ? 0 : request->num_sge;
+    if (!has_inline_data(request)) {
+        for (int i = 0; i < copy->num_sge; i++) {
+            list[i] = request->sg_list[i];
+        }
+        return true;
+    }
+    *list = (struct ibv_sge){.addr = (uint64_t)(list + 1)};
+    for (int i = 0; i < request->num_sge; i++) {
+        const struct ibv_sge *sge = &request->sg_list[i];
+        if (sge->length != 0) {
+            memcpy((char *)(list + 1) + list->length, (const void *)sge->addr, sge->length);
+            list->length += sge->length;
+        }
+    }
+    copy->num_sge = 1;
+    return true;
+}
+
+/* `tried` is how its first try ended, or IBV_WC_SUCCESS when it has had none. */
+__attribute__((noinline)) static int defer(struct vb_qp *qp, const struct ibv_send_wr *request,
+                                           enum ibv_wc_status tried)
+{
+    if (!store(qp, request)) {
+        return ENOMEM;
+    }
+    const enum ibv_qp_state state = vb_qp_state(qp);
+    if (state == IBV_QPS_ERR || state == IBV_QPS_SQE) {
+        vb_send_queue_flush(qp);
+    } else if (tried != IBV_WC_SUCCESS) {
+        if (!wait_after(qp, tried)) {
+            fail(qp, request, (struct vb_outcome){.status = tried});
+        }
+        watch(qp);
+    }
+    return 0;
+}
+
+int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
+{
+    if (VB_UNLIKELY(has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS)) {
+        return defer(qp, request, IBV_WC_SUCCESS);
+    }
+    const struct vb_outcome outcome = execute(qp, request);
+    if (VB_UNLIKELY(must_wait(outcome))) {
+        return defer(qp, request, outcome.status);
+    }
+    qp->sends.posted++;
+    finish(qp, request, outcome);
+    return 0;
+}
+
+static int check_bind(const struct ibv_send_wr *request)
+{
+    const struct ibv_mw_bind_info *info = &request->bind_mw.bind_info;
+    if (request->bind_mw.mw == NULL || (info->mr == NULL && info->length != 0)) {
+        return EINVAL;
+    }
+    return info->mr != NULL && info->mr->pd != request->bind_mw.mw->pd ? EPERM : 0;
+}
+
+int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uint32_t ahead)
+{
+    const struct ibv_qp_cap *cap = &qp->attr.cap;
+    if (VB_UNLIKELY((unsigned)request->opcode >= VB_COUNT(completion_opcodes) ||
+                    (qp->sends.opcodes >> request->opcode & 1) == 0 ||
+                    vb_qp_state(qp) < IBV_QPS_RTS ||
+                    (qp->type == IBV_QPT_UD && request->wr.ud.ah == NULL))) {
+        return EINVAL;
+    }
+    const uint32_t retired = atomic_load_explicit(&qp->sends.retired, memory_order_acquire);
+    if (VB_UNLIKELY(qp->sends.posted + ahead - retired >= cap->max_send_wr ||
+                    (uint32_t)request->num_sge > cap->max_send_sge)) {
+        return ENOMEM;
+    }
+    if (has_inline_data(request)) {
+        uint64_t length = 0;
+        for (int i = 0; i < request->num_sge; i++) {
+            length += request->sg_list[i].length;
+        }
+        return length > cap->max_inline_data ? ENOMEM : 0;
+    }
+    return VB_UNLIKELY(request->opcode == IBV_WR_BIND_MW) ? check_bind(request) : 0;
+}
+
+static int post(struct vb_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused,
+                enum ibv_mw_type bindable)
+{
+    if (VB_UNLIKELY(!vb_object_is_ours(&qp->object))) {
+        *refused = request;
+        return EINVAL;
+    }
+    int error = 0;
+    vb_spin_lock(&qp->sends.lock);
+    for (; request != NULL; request = request->next) {
+        error = vb_send_check(qp, request, 0);
+        if (VB_UNLIKELY(error == 0 && request->opcode == IBV_WR_BIND_MW &&
+                        request->bind_mw.mw->type != bindable)) {
+            error = EINVAL;
+        }
+        if (VB_UNLIKELY(error != 0 || (error = vb_send_submit(qp, request)) != 0)) {
+            *refused = request;
+            break;
+        }
+    }
+    vb_spin_unlock(&qp->sends.lock);
+    return error;
+}
+
+int vb_send_post(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+{
+    return post(vb_qp_of(qp), request, refused, IBV_MW_TYPE_2);
+}
+
+int vb_send_bind_type_1(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+    struct ibv_send_wr *refused = NULL;
+    struct ibv_send_wr request = {
+        .wr_id = bind->wr_id,
+        .opcode = IBV_WR_BIND_MW,
+        .send_flags = bind->send_flags,
+        .bind_mw = {.mw = mw, .rkey = ibv_inc_rkey(mw->rkey), .bind_info = bind->bind_info},
+    };
+    const int error = (bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0
+                          ? EINVAL
+                          : post(vb_qp_of(qp), &request, &refused, IBV_MW_TYPE_1);
+    if (error == 0) {
+        mw->rkey = request.bind_mw.rkey;
+    }
+    return vb_verb_result(error);
+}
+
+/* The caller holds the list's lock, which otherwise comes after a send queue's; hence the try. */
+static uint64_t scan(uint64_t now_ns)
+{
+    uint64_t next_ns = VB_NEVER;
+    atomic_store(&vb_stalled_want_early_retry, false);
+    VB_LIST_EACH (link, &stalled.queues) {
+        struct vb_qp *qp = VB_CONTAINER(link, struct vb_qp, sends.stalled_link);
+        struct vb_send_queue *sends = &qp->sends;
+        if (!vb_spin_try(&sends->lock)) {
+            atomic_store(&vb_stalled_want_early_retry, true);
+            next_ns = vb_min(next_ns, now_ns + second_look_ns);
+            continue;
+        }
+        if (sends->retries_early || sends->retry.due_ns <= now_ns) {
+            advance(qp);
+        }
+        if (!has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS) {
+            sends->is_stalled = false;
+            vb_list_remove(link);
+        } else {
+            next_ns = vb_min(next_ns, sends->retry.due_ns);
+            if (sends->retries_early) {
+                atomic_store(&vb_stalled_want_early_retry, true);
+            }
+        }
+        vb_spin_unlock(&sends->lock);
+    }
+    return next_ns;
+}
+
+uint64_t vb_stalled_retry_due(void)
+{
+    vb_spin_lock(&stalled.lock);
+    const uint64_t next_ns = scan(vb_now_ns());
+    vb_spin_unlock(&stalled.lock);
+    return next_ns;
+}
+
+void vb_stalled_retry_now(void)
+{
+    if (vb_spin_try(&stalled.lock)) {
+        const uint64_t next_ns = scan(vb_now_ns());
+        vb_spin_unlock(&stalled.lock);
+        vb_service_wake_by(next_ns);
+    }
+}
+
+void vb_stalled_forget(void)
+{
+    vb_list_init(&stalled.queues);
+    vb_spin_unlock(&stalled.lock);
+    vb_stalled_want_early_retry = false;
+}

@@ -1,0 +1,1 @@
+add_library(vb_transport STATIC qp_state.c retry.c syndrome.c)

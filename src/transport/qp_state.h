@@ -1,0 +1,23 @@
+/* A queue pair's state machine: which transitions exist, and which attributes each takes. */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+/* `mask` is of enum ibv_qp_attr_mask. It must have all that the transition requires, and nothing
+ * that the transition does not allow. */
+bool vb_qp_transition_is_valid(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to,
+                               unsigned mask);
+
+static inline bool vb_qp_state_receives(enum ibv_qp_state state)
+{
+    return state >= IBV_QPS_RTR && state <= IBV_QPS_SQE;
+}
+
+static inline bool vb_qp_type_is_reliable(enum ibv_qp_type type)
+{
+    return type != IBV_QPT_UC && type != IBV_QPT_UD;
+}
+
+/* The set, as bits numbered by enum ibv_wr_opcode, that a queue pair of this type can post. */
+unsigned vb_qp_type_opcodes(enum ibv_qp_type type);

@@ -1,0 +1,1 @@
+add_library(vb_wire STATIC route_header.c)

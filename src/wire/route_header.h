@@ -1,0 +1,29 @@
+/* The 40 bytes in front of a received datagram: a GRH, an IPv6 header, or an IPv4 header in the
+ * last 20. */
+#pragma once
+
+#include "wire/sizes.h"
+
+#include <infiniband/verbs.h>
+
+/* On Ethernet, ConnectX reports these values in a datagram completion's `sl`. */
+enum vb_route_kind {
+    VB_ROUTE_GRH,
+    VB_ROUTE_IPV6,
+    VB_ROUTE_IPV4,
+};
+
+struct vb_route_header {
+    enum vb_route_kind kind;
+    union ibv_gid source;
+    union ibv_gid destination;
+    uint32_t flow_label;
+    uint8_t traffic_class;
+    uint8_t hop_limit;
+};
+
+/* `transport_bytes` runs from the BTH to the end of the ICRC. */
+void vb_route_header_encode(const struct vb_route_header *header, uint32_t transport_bytes,
+                            uint8_t bytes[VB_GRH_BYTES]);
+/* False when the bytes hold none of the three. */
+bool vb_route_header_decode(const uint8_t bytes[VB_GRH_BYTES], struct vb_route_header *header);
