@@ -1,6 +1,8 @@
 """A host's /sys and /dev, as tools and programs in several languages see them."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -106,6 +108,36 @@ def test_ibstat_and_ibstatus_show_the_card(sandbox, model, layer, part, rate, pc
     }
     assert {name: shown[name] for name in expected} == expected
     assert "Verbena" in shown["Firmware version"]
+
+
+@pytest.mark.parametrize(
+    ("layer", "particular"), [("infiniband", {"lid": 3}), ("ethernet", {"netdev": "ib0"})]
+)
+def test_rdma_netlink_agrees_with_sysfs(start_fabric, layer, particular):
+    fabric = start_fabric("--link-layer", layer)
+    (device,), (link,) = map(json.loads, shell(fabric, "rdma -j dev; rdma -j link"))
+    assert [device["fw"], device["node_guid"]] == shell(
+        fabric, f"cd {ADAPTER}; cat fw_ver node_guid"
+    )
+    expected = {"ifname": "mlx5_0", "port": 1, "state": "ACTIVE", **particular}
+    assert {name: link[name] for name in expected} == expected
+    refused = fabric.run("node2", "rdma", "resource", check=False)
+    assert "Operation not supported" in refused.stderr
+
+
+@pytest.mark.parametrize("layer", ["infiniband", "ethernet"])
+@pytest.mark.parametrize(
+    ("command", "package", "line"),
+    [
+        (["ucx_info", "-d"], "ucx-utils", "System device: mlx5_0"),
+        (["fi_info", "-p", "verbs"], "libfabric-bin", "domain: mlx5_0"),
+    ],
+)
+def test_middleware_finds_the_adapter(sandbox, layer, command, package, line):
+    needs(command[0], package)
+    found = sandbox.run("verbena", "run", "--link-layer", layer, *command)
+    assert line in found.stdout
+    assert not re.search("ERROR|WARN", found.stdout + found.stderr)
 
 
 def test_the_gid_table_of_a_roce_card(start_fabric):

@@ -15,6 +15,7 @@ add_test(NAME hostlist COMMAND hostlist_test)
 
 set(host ${PROJECT_SOURCE_DIR}/src/compat/host)
 add_executable(rtnetlink_test
-  rtnetlink_test.c ${host}/net/devices.c ${host}/net/rtnetlink.c ${host}/view.c)
+  rtnetlink_test.c ${host}/net/devices.c ${host}/net/netlink_packet.c
+  ${host}/net/rtnetlink.c ${host}/view.c)
 target_link_libraries(rtnetlink_test PRIVATE vb_fabric cmocka)
 add_test(NAME rtnetlink COMMAND rtnetlink_test)

@@ -54,7 +54,7 @@ static uint16_t check_answer(const struct nlmsghdr *asked, struct vb_netlink_pac
 {
     uint16_t last = NLMSG_NOOP;
     size_t left = answer->length;
-    assert_in_range(left, NLMSG_HDRLEN, VB_NETLINK_PACKET_MAX / 2);
+    assert_in_range(left, NLMSG_HDRLEN, VB_NETLINK_PACKET_MAX);
     for (struct nlmsghdr *message = (struct nlmsghdr *)answer->bytes; NLMSG_OK(message, left);
          message = NLMSG_NEXT(message, left)) {
         assert_int_equal(message->nlmsg_seq, asked->nlmsg_seq);
@@ -72,13 +72,14 @@ static void any_question_of_ours_gets_a_whole_answer(VB_UNUSED void **state)
     int single_routes = 0;
     for (int round = 0; round < ROUNDS; round++) {
         struct vb_netlink_packet question;
-        struct vb_netlink_packet answer;
+        struct vb_netlink_packet answer = {0};
         make_question(&question, &view, &random);
         if (!vb_rtnetlink_is_ours(&view, &question)) {
             continue;
         }
         const struct nlmsghdr *asked = (const struct nlmsghdr *)question.bytes;
-        vb_rtnetlink_answer(&view, &question, PORT, &answer);
+        struct vb_netlink_writer writer = {.question = &question, .answer = &answer, .port = PORT};
+        vb_rtnetlink_answer(&view, &writer);
         const uint16_t last = check_answer(asked, &answer);
         if ((asked->nlmsg_flags & NLM_F_DUMP) != 0) {
             assert_int_equal(last, NLMSG_DONE);

@@ -3,7 +3,8 @@ add_library(verbena-host SHARED
   files/contents.c files/layout.c files/listing.c files/location.c files/open.c files/path.c
   files/status.c files/tree.c files/values.c
   net/devices.c net/endpoint.c net/hostent.c net/interfaces.c net/ioctl.c net/messages.c
-  net/names.c net/netlink.c net/ports.c net/rtnetlink.c net/sockets.c net/translate.c)
+  net/names.c net/netlink.c net/netlink_packet.c net/nldev.c net/ports.c net/rtnetlink.c
+  net/sockets.c net/translate.c)
 target_link_libraries(verbena-host PRIVATE vb_fabric ${CMAKE_CURRENT_SOURCE_DIR}/aliases.ld)
 target_link_options(verbena-host PRIVATE -Wl,-z,defs -Wl,-Bsymbolic-functions)
 # Fortified headers define the functions that we replace. Plain ones declare pointers non-null

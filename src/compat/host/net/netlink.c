@@ -1,6 +1,7 @@
 #include "compat/host/net/netlink.h"
 
 #include "compat/host/net/endpoint.h"
+#include "compat/host/net/nldev.h"
 #include "compat/host/net/rtnetlink.h"
 #include "compat/host/next.h"
 
@@ -18,9 +19,12 @@ static atomic_bool suspects[DESCRIPTORS_MAX];
 
 VB_EXPORT int socket(int domain, int type, int protocol)
 {
-    const int made = VB_NEXT(socket)(domain, type, protocol);
-    if (made >= 0 && made < DESCRIPTORS_MAX && domain == AF_NETLINK && protocol == NETLINK_ROUTE &&
-        vb_view() != NULL) {
+    const bool ours = domain == AF_NETLINK &&
+                      (protocol == NETLINK_ROUTE || protocol == NETLINK_RDMA) && vb_view() != NULL;
+    /* The kernel may lack RDMA netlink. A routing socket refuses its types, which is all we need.
+     */
+    const int made = VB_NEXT(socket)(domain, type, ours ? NETLINK_ROUTE : protocol);
+    if (ours && made >= 0 && made < DESCRIPTORS_MAX) {
         suspects[made] = true;
     }
     return made;
@@ -37,6 +41,11 @@ bool vb_netlink_is_routing(int socket)
     suspects[socket] = routing;
     errno = saved_errno;
     return routing;
+}
+
+static bool is_ours(const struct vb_netlink_packet *question)
+{
+    return vb_rtnetlink_is_ours(vb_view(), question) || vb_nldev_is_ours(question);
 }
 
 static bool gather(const struct msghdr *message, struct vb_netlink_packet *packet)
@@ -69,10 +78,10 @@ static size_t scatter(const struct vb_netlink_packet *packet, const struct msghd
     return done;
 }
 
-ssize_t vb_netlink_send(int socket, const struct msghdr *message, int flags)
+VB_COLD ssize_t vb_netlink_send(int socket, const struct msghdr *message, int flags)
 {
     struct vb_netlink_packet question = {0};
-    if (!gather(message, &question) || !vb_rtnetlink_is_ours(vb_view(), &question)) {
+    if (!gather(message, &question) || !is_ours(&question)) {
         return VB_NEXT(sendmsg)(socket, message, flags);
     }
     ((struct nlmsghdr *)question.bytes)->nlmsg_type += DISGUISE;
@@ -98,10 +107,10 @@ static bool unwrap_question(const struct vb_netlink_packet *refusal,
         memcpy(question->bytes, refusal->bytes + start, refusal->length - start);
     question->length = vb_min(header->nlmsg_len, refusal->length - start);
     header->nlmsg_type -= DISGUISE;
-    return vb_rtnetlink_is_ours(vb_view(), question);
+    return is_ours(question);
 }
 
-ssize_t vb_netlink_receive(int socket, struct msghdr *message, int flags)
+VB_COLD ssize_t vb_netlink_receive(int socket, struct msghdr *message, int flags)
 {
     struct vb_netlink_packet packet;
     struct vb_netlink_packet question;
@@ -117,8 +126,14 @@ ssize_t vb_netlink_receive(int socket, struct msghdr *message, int flags)
     if (!ours || received < 0) {
         return received;
     }
-    vb_rtnetlink_answer(vb_view(), &question, ((struct nlmsghdr *)packet.bytes)->nlmsg_pid,
-                        &packet);
+    struct vb_netlink_writer writer = {
+        .question = &question, .answer = &packet, .port = vb_netlink_header(&packet)->nlmsg_pid};
+    packet.length = 0;
+    if (vb_nldev_is_ours(&question)) {
+        vb_nldev_answer(vb_view(), &writer);
+    } else {
+        vb_rtnetlink_answer(vb_view(), &writer);
+    }
     const size_t copied = scatter(&packet, message);
     message->msg_flags &= ~MSG_TRUNC;
     message->msg_flags |= copied < packet.length ? MSG_TRUNC : 0;

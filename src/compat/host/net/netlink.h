@@ -1,4 +1,4 @@
-/* Puts our answers into a program's conversation on a routing netlink socket.
+/* Puts our answers into a program's conversation on a routing or RDMA netlink socket.
  *
  * A question that we must answer goes to the kernel under an unknown type. The kernel's refusal
  * quotes it, and is exchanged for the answer when the program receives it. So the socket polls and

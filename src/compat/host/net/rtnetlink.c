@@ -6,43 +6,11 @@
 #include <linux/rtnetlink.h>
 #include <string.h>
 
-struct writer {
-    struct vb_netlink_packet *packet;
-    struct nlmsghdr header; /* What all its messages have in common. */
-    size_t message;         /* Where the last one starts. */
-};
-
-static const struct nlmsghdr *header_of(const struct vb_netlink_packet *packet)
-{
-    return (const struct nlmsghdr *)packet->bytes;
-}
-
-static bool is_dump(const struct vb_netlink_packet *question)
-{
-    return (header_of(question)->nlmsg_flags & NLM_F_DUMP) != 0;
-}
-
 /* Copies what there is of the question's fixed part. Old programs send only its first byte. */
 static void read_body(const struct vb_netlink_packet *question, void *body, size_t size)
 {
     memset(body, 0, size);
     memcpy(body, question->bytes + NLMSG_HDRLEN, vb_min(size, question->length - NLMSG_HDRLEN));
-}
-
-/* Copies the attribute, if one of this type and exactly this size follows the fixed part. */
-static bool read_attribute(const struct vb_netlink_packet *question, size_t body_size,
-                           uint16_t type, void *value, size_t size)
-{
-    struct rtattr attribute;
-    for (size_t at = NLMSG_SPACE(body_size); at + RTA_LENGTH(size) <= question->length;
-         at += RTA_ALIGN(vb_max(attribute.rta_len, sizeof attribute))) {
-        memcpy(&attribute, question->bytes + at, sizeof attribute);
-        if (attribute.rta_type == type && attribute.rta_len == RTA_LENGTH(size)) {
-            memcpy(value, question->bytes + at + sizeof attribute, size);
-            return true;
-        }
-    }
-    return false;
 }
 
 static bool asks_for_net_device(const struct vb_netlink_packet *question)
@@ -51,7 +19,7 @@ static bool asks_for_net_device(const struct vb_netlink_packet *question)
     char name[sizeof VB_NET_DEVICE];
     read_body(question, &link, sizeof link);
     return link.ifi_index == VB_NET_DEVICE_INDEX ||
-           (read_attribute(question, sizeof link, IFLA_IFNAME, name, sizeof name) &&
+           (vb_netlink_read(question, sizeof link, IFLA_IFNAME, name, sizeof name) &&
             memcmp(name, VB_NET_DEVICE, sizeof name) == 0);
 }
 
@@ -60,61 +28,27 @@ static const struct vb_host *route_target(const struct vb_view *view,
                                           const struct vb_netlink_packet *question)
 {
     in_addr_t target = 0;
-    return read_attribute(question, sizeof(struct rtmsg), RTA_DST, &target, sizeof target)
+    return vb_netlink_read(question, sizeof(struct rtmsg), RTA_DST, &target, sizeof target)
                ? vb_view_host_at(view, target)
                : NULL;
 }
 
 bool vb_rtnetlink_is_ours(const struct vb_view *view, const struct vb_netlink_packet *question)
 {
-    if (question->length <= NLMSG_HDRLEN || header_of(question)->nlmsg_len > question->length) {
+    if (question->length <= NLMSG_HDRLEN ||
+        vb_netlink_header(question)->nlmsg_len > question->length) {
         return false;
     }
-    switch (header_of(question)->nlmsg_type) {
+    switch (vb_netlink_header(question)->nlmsg_type) {
     case RTM_GETLINK:
-        return is_dump(question) || asks_for_net_device(question);
+        return vb_netlink_is_dump(question) || asks_for_net_device(question);
     case RTM_GETADDR:
-        return is_dump(question);
+        return vb_netlink_is_dump(question);
     case RTM_GETROUTE:
-        return is_dump(question) || route_target(view, question) != NULL;
+        return vb_netlink_is_dump(question) || route_target(view, question) != NULL;
     default:
         return false;
     }
-}
-
-/* The longest answer, a dump of the links, fills less than half of a packet. */
-static void append(struct writer *writer, const void *data, size_t size)
-{
-    struct vb_netlink_packet *packet = writer->packet;
-    memcpy(packet->bytes + packet->length, data, size);
-    packet->length += NLMSG_ALIGN(size);
-    ((struct nlmsghdr *)(packet->bytes + writer->message))->nlmsg_len =
-        packet->length - writer->message;
-}
-
-static void begin(struct writer *writer, uint16_t type, const void *body, size_t size)
-{
-    writer->message = writer->packet->length;
-    writer->header.nlmsg_type = type;
-    append(writer, &writer->header, sizeof writer->header);
-    append(writer, body, size);
-}
-
-static void add(struct writer *writer, uint16_t type, const void *value, size_t size)
-{
-    append(writer, &(struct rtattr){.rta_len = RTA_LENGTH(size), .rta_type = type},
-           sizeof(struct rtattr));
-    append(writer, value, size);
-}
-
-static void add_number(struct writer *writer, uint16_t type, uint32_t value)
-{
-    add(writer, type, &value, sizeof value);
-}
-
-static void add_text(struct writer *writer, uint16_t type, const char *text)
-{
-    add(writer, type, text, strlen(text) + 1);
 }
 
 static bool is_loopback(const struct vb_net_device *device)
@@ -122,7 +56,7 @@ static bool is_loopback(const struct vb_net_device *device)
     return (device->flags & IFF_LOOPBACK) != 0;
 }
 
-static void write_link(struct writer *writer, const struct vb_net_device *device)
+static void write_link(struct vb_netlink_writer *writer, const struct vb_net_device *device)
 {
     const struct ifinfomsg link = {
         .ifi_type = device->type, .ifi_index = device->index, .ifi_flags = device->flags};
@@ -130,20 +64,21 @@ static void write_link(struct writer *writer, const struct vb_net_device *device
     const uint8_t state = is_loopback(device) ? IF_OPER_UNKNOWN
                           : carrier           ? IF_OPER_UP
                                               : IF_OPER_DOWN;
-    begin(writer, RTM_NEWLINK, &link, sizeof link);
-    add_text(writer, IFLA_IFNAME, device->name);
-    add_number(writer, IFLA_TXQLEN, device->queue_length);
-    add(writer, IFLA_OPERSTATE, &state, sizeof state);
-    add(writer, IFLA_LINKMODE, &(uint8_t){IF_LINK_MODE_DEFAULT}, sizeof(uint8_t));
-    add_number(writer, IFLA_MTU, device->mtu);
-    add_number(writer, IFLA_GROUP, 0);
-    add(writer, IFLA_CARRIER, &carrier, sizeof carrier);
-    add_text(writer, IFLA_QDISC, is_loopback(device) ? "noqueue" : "mq");
-    add(writer, IFLA_ADDRESS, device->hardware, device->hardware_length);
-    add(writer, IFLA_BROADCAST, device->hardware_broadcast, device->hardware_length);
+    vb_netlink_begin(writer, RTM_NEWLINK, &link, sizeof link);
+    vb_netlink_add_text(writer, IFLA_IFNAME, device->name);
+    vb_netlink_add_number(writer, IFLA_TXQLEN, device->queue_length);
+    vb_netlink_add(writer, IFLA_OPERSTATE, &state, sizeof state);
+    vb_netlink_add(writer, IFLA_LINKMODE, &(uint8_t){IF_LINK_MODE_DEFAULT}, sizeof(uint8_t));
+    vb_netlink_add_number(writer, IFLA_MTU, device->mtu);
+    vb_netlink_add_number(writer, IFLA_GROUP, 0);
+    vb_netlink_add(writer, IFLA_CARRIER, &carrier, sizeof carrier);
+    vb_netlink_add_text(writer, IFLA_QDISC, is_loopback(device) ? "noqueue" : "mq");
+    vb_netlink_add(writer, IFLA_ADDRESS, device->hardware, device->hardware_length);
+    vb_netlink_add(writer, IFLA_BROADCAST, device->hardware_broadcast, device->hardware_length);
 }
 
-static void write_address(struct writer *writer, const struct vb_net_device *device, int family)
+static void write_address(struct vb_netlink_writer *writer, const struct vb_net_device *device,
+                          int family)
 {
     const uint8_t wide_scope = family == AF_INET ? RT_SCOPE_UNIVERSE : RT_SCOPE_LINK;
     const struct ifaddrmsg address = {
@@ -154,22 +89,22 @@ static void write_address(struct writer *writer, const struct vb_net_device *dev
         .ifa_index = device->index,
     };
     const struct ifa_cacheinfo forever = {.ifa_prefered = UINT32_MAX, .ifa_valid = UINT32_MAX};
-    begin(writer, RTM_NEWADDR, &address, sizeof address);
+    vb_netlink_begin(writer, RTM_NEWADDR, &address, sizeof address);
     if (family == AF_INET) {
-        add_number(writer, IFA_ADDRESS, device->ipv4);
-        add_number(writer, IFA_LOCAL, device->ipv4);
+        vb_netlink_add_number(writer, IFA_ADDRESS, device->ipv4);
+        vb_netlink_add_number(writer, IFA_LOCAL, device->ipv4);
         if (!is_loopback(device)) {
-            add_number(writer, IFA_BROADCAST, vb_net_broadcast(device));
+            vb_netlink_add_number(writer, IFA_BROADCAST, vb_net_broadcast(device));
         }
-        add_text(writer, IFA_LABEL, device->name);
+        vb_netlink_add_text(writer, IFA_LABEL, device->name);
     } else {
-        add(writer, IFA_ADDRESS, &device->ipv6, sizeof device->ipv6);
+        vb_netlink_add(writer, IFA_ADDRESS, &device->ipv6, sizeof device->ipv6);
     }
-    add(writer, IFA_CACHEINFO, &forever, sizeof forever);
+    vb_netlink_add(writer, IFA_CACHEINFO, &forever, sizeof forever);
 }
 
-static void write_route(struct writer *writer, const struct vb_net_device *device, int family,
-                        const void *target, uint8_t prefix)
+static void write_route(struct vb_netlink_writer *writer, const struct vb_net_device *device,
+                        int family, const void *target, uint8_t prefix)
 {
     const struct rtmsg route = {
         .rtm_family = family,
@@ -179,17 +114,18 @@ static void write_route(struct writer *writer, const struct vb_net_device *devic
         .rtm_scope = family == AF_INET ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE,
         .rtm_type = RTN_UNICAST,
     };
-    begin(writer, RTM_NEWROUTE, &route, sizeof route);
-    add_number(writer, RTA_TABLE, RT_TABLE_MAIN);
-    add(writer, RTA_DST, target, family == AF_INET ? sizeof(in_addr_t) : sizeof(struct in6_addr));
-    add_number(writer, RTA_OIF, device->index);
+    vb_netlink_begin(writer, RTM_NEWROUTE, &route, sizeof route);
+    vb_netlink_add_number(writer, RTA_TABLE, RT_TABLE_MAIN);
+    vb_netlink_add(writer, RTA_DST, target,
+                   family == AF_INET ? sizeof(in_addr_t) : sizeof(struct in6_addr));
+    vb_netlink_add_number(writer, RTA_OIF, device->index);
     if (family == AF_INET) {
-        add_number(writer, RTA_PREFSRC, device->ipv4);
+        vb_netlink_add_number(writer, RTA_PREFSRC, device->ipv4);
     }
 }
 
-static void write_network_route(struct writer *writer, const struct vb_net_device *device,
-                                int family)
+static void write_network_route(struct vb_netlink_writer *writer,
+                                const struct vb_net_device *device, int family)
 {
     if (family == AF_INET) {
         const in_addr_t network = device->ipv4 & device->ipv4_mask;
@@ -201,14 +137,13 @@ static void write_network_route(struct writer *writer, const struct vb_net_devic
     }
 }
 
-static void write_dump(struct writer *writer, const struct vb_view *view,
+static void write_dump(struct vb_netlink_writer *writer, const struct vb_view *view,
                        const struct vb_netlink_packet *question)
 {
     static const int families[] = {AF_INET, AF_INET6};
-    const uint16_t type = header_of(question)->nlmsg_type;
+    const uint16_t type = vb_netlink_header(question)->nlmsg_type;
     struct rtgenmsg wanted;
     read_body(question, &wanted, sizeof wanted);
-    writer->header.nlmsg_flags = NLM_F_MULTI;
 
     for (unsigned which = 0; which < VB_NET_DEVICE_COUNT; which++) {
         const struct vb_net_device device = vb_net_device(view, which);
@@ -226,28 +161,19 @@ static void write_dump(struct writer *writer, const struct vb_view *view,
             }
         }
     }
-    begin(writer, NLMSG_DONE, &(int){0}, sizeof(int));
 }
 
-void vb_rtnetlink_answer(const struct vb_view *view, const struct vb_netlink_packet *question,
-                         uint32_t port, struct vb_netlink_packet *answer)
+void vb_rtnetlink_answer(const struct vb_view *view, struct vb_netlink_writer *writer)
 {
-    const struct nlmsghdr *asked = header_of(question);
-    struct writer writer = {answer, {.nlmsg_seq = asked->nlmsg_seq, .nlmsg_pid = port}, 0};
-    *answer = (struct vb_netlink_packet){0};
-    if (is_dump(question)) {
-        write_dump(&writer, view, question);
-        return;
-    }
+    const struct vb_netlink_packet *question = writer->question;
     const struct vb_net_device device = vb_net_device(view, VB_NET_FABRIC);
     const struct vb_host *target = route_target(view, question);
-    if (asked->nlmsg_type == RTM_GETROUTE && target != NULL) {
-        write_route(&writer, &device, AF_INET, &target->ipv4, 32);
+    if (vb_netlink_is_dump(question)) {
+        write_dump(writer, view, question);
+    } else if (vb_netlink_header(question)->nlmsg_type == RTM_GETROUTE && target != NULL) {
+        write_route(writer, &device, AF_INET, &target->ipv4, 32);
     } else {
-        write_link(&writer, &device);
+        write_link(writer, &device);
     }
-    if ((asked->nlmsg_flags & NLM_F_ACK) != 0) {
-        writer.header.nlmsg_flags = NLM_F_CAPPED;
-        begin(&writer, NLMSG_ERROR, &(struct nlmsgerr){.msg = *asked}, sizeof(struct nlmsgerr));
-    }
+    vb_netlink_finish(writer, 0);
 }
