@@ -50,13 +50,18 @@ def test_exports_cover_the_systems_library_and_nothing_else():
     assert all(re.fullmatch(r"r\w+@@RDMACM_1\.\d", name) for name in ours)
 
 
-def test_many_connections_leave_nothing_behind(sandbox, fabric):
-    (folder,) = sandbox.runtime.glob(f"*/{fabric.name}")
-    before = fabric.status()["usage"]
+def usage_after_connections(fabric, count):
     server = fabric.start("node2", "rdmacm-churn", "serve")
     # So few descriptors that one lost on each connection would soon end the run.
-    client = fabric.run("node1", "prlimit", "--nofile=64", "rdmacm-churn", "node2", 2000)
+    client = fabric.run("node1", "prlimit", "--nofile=64", "rdmacm-churn", "node2", count)
     assert re.fullmatch(r"[1-9]\d* connections/s\n", client.stdout)
     server.wait()
-    wait_until(lambda: fabric.status()["usage"] == before, "the fabric's resources to be freed")
-    assert not list(folder.glob("listener-*"))
+    wait_until(lambda: fabric.status()["usage"]["processes"] == 0, "both processes to be gone")
+    return fabric.status()["usage"]
+
+
+def test_many_connections_leave_nothing_behind(sandbox, fabric):
+    settled = usage_after_connections(fabric, 1)
+    assert settled["queue_pairs"] == settled["memory_keys"] == 0
+    assert usage_after_connections(fabric, 2000) == settled
+    assert not list(sandbox.runtime.glob(f"*/{fabric.name}/listener-*"))

@@ -1,7 +1,14 @@
 /* Addresses, ports, routes and options. */
 #include "support.h"
 
+#include "live/fabric/state.h"
+
+#include <fcntl.h>
 #include <infiniband/ib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static int try_bind(struct rdma_cm_id *id, const char *name, uint16_t port)
 {
@@ -79,6 +86,46 @@ static void unknown_addresses_end_in_address_errors(void **state)
     assert_int_equal(rdma_resolve_addr(id, NULL, &foreign.any, 5), 0);
     expect_event(id, RDMA_CM_EVENT_ADDR_ERROR, -ENODEV);
     resolve(id, address_of("node2", 7003));
+    free_id_and_channel(id);
+}
+
+/* Writes the fabric's description, as its daemon would. */
+static void set_node2_active(bool active)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", getenv(VB_ENV_FABRIC), VB_STATE_FILE);
+    const int file = open(path, O_RDWR);
+    const size_t size = (size_t)lseek(file, 0, SEEK_END);
+    struct vb_fabric *fabric = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    assert_ptr_not_equal(fabric, MAP_FAILED);
+    vb_fabric_adapter(fabric, vb_fabric_host(fabric, 1)->first_adapter)->active = active;
+    munmap(fabric, size);
+    close(file);
+}
+
+static void an_inactive_port_fails_each_step(void **state)
+{
+    (void)state;
+    union address peer = address_of("node2", 7003);
+    struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
+    set_node2_active(false);
+    assert_int_equal(rdma_resolve_addr(id, NULL, &peer.any, 5), 0);
+    expect_event(id, RDMA_CM_EVENT_ADDR_ERROR, -ETIMEDOUT);
+    set_node2_active(true);
+    assert_int_equal(rdma_resolve_addr(id, NULL, &peer.any, 5), 0);
+    expect_event(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
+
+    set_node2_active(false);
+    assert_int_equal(rdma_resolve_route(id, 5), 0);
+    expect_event(id, RDMA_CM_EVENT_ROUTE_ERROR, -ETIMEDOUT);
+    set_node2_active(true);
+    assert_int_equal(rdma_resolve_route(id, 5), 0);
+    expect_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+
+    set_node2_active(false);
+    assert_int_equal(rdma_connect(id, &(struct rdma_conn_param){.qp_num = 1}), 0);
+    set_node2_active(true);
+    expect_event(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
     free_id_and_channel(id);
 }
 
@@ -226,6 +273,7 @@ int main(void)
         cmocka_unit_test(a_port_is_exclusive_within_its_space_and_family),
         cmocka_unit_test(a_reused_address_is_shared_but_not_with_a_listener),
         cmocka_unit_test(unknown_addresses_end_in_address_errors),
+        cmocka_unit_test(an_inactive_port_fails_each_step),
         cmocka_unit_test(every_form_of_the_hosts_address_connects),
         cmocka_unit_test(an_ipv4_listener_does_not_hear_ipv6),
         cmocka_unit_test(options_shape_the_queue_pair),

@@ -149,6 +149,20 @@ static void no_listener_means_an_invalid_service(void **state)
     free_id_and_channel(elsewhere);
 }
 
+static void a_port_that_never_listens_rejects(void **state)
+{
+    (void)state;
+    struct rdma_cm_id *bound = new_id(RDMA_PS_TCP);
+    union address address = address_of("node1", 0);
+    assert_int_equal(rdma_bind_addr(bound, &address.any), 0);
+    struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
+    resolve(id, address_of("node1", port_of(bound)));
+    assert_int_equal(rdma_connect(id, &(struct rdma_conn_param){.qp_num = 1}), 0);
+    expect_event(id, RDMA_CM_EVENT_REJECTED, 8);
+    free_id_and_channel(id);
+    free_id_and_channel(bound);
+}
+
 static void a_listener_that_goes_rejects_what_it_has_not_read(void **state)
 {
     (void)state;
@@ -305,6 +319,7 @@ int main(void)
         cmocka_unit_test(a_server_may_disconnect_before_it_reads_established),
         cmocka_unit_test(a_reject_carries_its_reason_and_data),
         cmocka_unit_test(no_listener_means_an_invalid_service),
+        cmocka_unit_test(a_port_that_never_listens_rejects),
         cmocka_unit_test(a_listener_that_goes_rejects_what_it_has_not_read),
         cmocka_unit_test(a_withdrawn_request_cannot_be_accepted),
         cmocka_unit_test(a_killed_peer_disconnects_and_frees_its_port),

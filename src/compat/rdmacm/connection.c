@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "compat/rdmacm/queue_pair.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@ enum {
     ANSWER_TIMEOUT_MS = 69000,
     /* Where the wait can change nothing that follows, it is shorter than on hardware. */
     SILENCE_TIMEOUT_MS = 2000,
+    LISTEN_GRACE_MS = 1000,
     /* InfiniBand vol. 1, 12.6 and 12.11; annex A11 puts IP addresses in front of a request's. */
     REQUEST_PRIVATE_SIZE = 92,
     REPLY_PRIVATE_SIZE = 196,
@@ -190,15 +192,28 @@ static enum ibv_qp_type peer_type(enum ibv_qp_type own)
     return own;
 }
 
+/* Servers may announce a port between binding it and listening. On hardware a client is too slow to
+ * fall into that gap, so a port that is only bound gets a moment. This lets go of the lock. */
+static int reach_listener(struct vb_cm_id *id, struct vb_cm_service service)
+{
+    const uint64_t deadline_ns = vb_now_ns() + LISTEN_GRACE_MS * VB_NS_PER_MS;
+    for (;;) {
+        const int cause = vb_cm_port_connect(service, peer_type(id->public.qp_type), &id->socket);
+        if (cause != ECONNREFUSED || vb_now_ns() > deadline_ns || !vb_cm_port_is_bound(service)) {
+            return cause;
+        }
+        vb_cm_unlock();
+        poll(NULL, 0, 1);
+        vb_cm_lock();
+    }
+}
+
 int vb_cm_dial(struct vb_cm_id *id, struct vb_cm_message *request)
 {
     const struct sockaddr *peer = rdma_get_peer_addr(&id->public);
     const struct vb_cm_service service = vb_cm_service_at(peer, id->public.ps);
     /* A request that cannot get through, or that the listener has no room for, is lost. */
-    int cause = EAGAIN;
-    if (vb_cm_can_reach(service.host)) {
-        cause = vb_cm_port_connect(service, peer_type(id->public.qp_type), &id->socket);
-    }
+    const int cause = vb_cm_can_reach(service.host) ? reach_listener(id, service) : EAGAIN;
     if (cause != 0 && cause != EAGAIN && cause != ECONNREFUSED) {
         return cause;
     }

@@ -85,6 +85,19 @@ int vb_cm_port_bind(struct vb_cm_binding *binding, struct vb_cm_service service,
     return 0;
 }
 
+bool vb_cm_port_is_bound(struct vb_cm_service service)
+{
+    const int table = vb_cm_port_open_table(service.host, service.space);
+    if (table < 0) {
+        return false;
+    }
+    struct flock holder = cells_of(service);
+    holder.l_type = F_WRLCK;
+    const bool bound = fcntl(table, F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
+    close(table);
+    return bound;
+}
+
 static void name_listener(char name[NAME_SIZE], struct vb_cm_service service, enum ibv_qp_type type)
 {
     snprintf(name, NAME_SIZE, "listener-%u-%x-%u-%u-%u", service.host, service.space, service.port,

@@ -24,6 +24,8 @@ struct vb_cm_binding {
 int vb_cm_port_bind(struct vb_cm_binding *binding, struct vb_cm_service service, bool shared);
 void vb_cm_port_release(struct vb_cm_binding *binding);
 
+bool vb_cm_port_is_bound(struct vb_cm_service service);
+
 /* Both give a non-blocking socket. Connecting fails with ECONNREFUSED when nobody listens for
  * queue pairs of that type, and with EAGAIN when the listener is swamped. */
 int vb_cm_port_listen(struct vb_cm_binding *binding, enum ibv_qp_type type, int *listener);
