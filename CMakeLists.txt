@@ -4,6 +4,7 @@ project(verbena VERSION 0.1.0 LANGUAGES C)
 option(VERBENA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(VERBENA_WERROR "Treat compiler warnings in src/ as errors" OFF)
 option(VERBENA_TESTS "Build the tests and benchmarks" OFF)
+option(VERBENA_LTO "Optimize across files at link time" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)

@@ -66,7 +66,9 @@ class Fabric:
     def run_pair(self, command: Sequence[str], port: int, client_host: str = "node2") -> str:
         """Runs a program as the server on node1, and again with that name added as the client."""
         server = pinned(SERVER_CORE, self.on("node1", command))
-        return run_pair(server, pinned(CLIENT_CORE, self.on(client_host, [*command, "node1"])), port)
+        return run_pair(
+            server, pinned(CLIENT_CORE, self.on(client_host, [*command, "node1"])), port
+        )
 
 
 @contextlib.contextmanager

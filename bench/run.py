@@ -1,17 +1,11 @@
 """Prints the benchmark tables: `run.py BUILD [SUITE...]`. BENCH_RUNS sets the runs per median."""
 
+import importlib
 import sys
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import middleware
-import verbs
-from rig import Row
-
-SUITES: dict[str, Callable[[Path], Iterable[Row]]] = {
-    "verbs": verbs.measure,
-    "middleware": middleware.measure,
-}
+# Each is a module whose `measure(build)` gives the table's rows.
+SUITES = sorted(file.stem for file in Path(__file__).with_name("suites").glob("[a-z]*.py"))
 
 
 def main() -> None:
@@ -20,7 +14,7 @@ def main() -> None:
         raise SystemExit(f"unknown suite {unknown.pop()}; choose from: {', '.join(SUITES)}")
     for name in chosen or SUITES:
         print(f"\n| {name} | Verbena | baseline | ratio (target) |\n|---|--:|--:|--:|")
-        for row in SUITES[name](Path(build).resolve()):
+        for row in importlib.import_module(f"suites.{name}").measure(Path(build).resolve()):
             print(f"| {' | '.join(row)} |", flush=True)
 
 

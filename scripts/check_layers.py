@@ -8,8 +8,9 @@ from pathlib import Path
 LAYERS = [
     ["base"],
     ["model", "wire"],
-    ["transport", "routing"],
-    ["live/fabric"],
+    ["congestion", "routing"],
+    ["transport", "switching"],
+    ["live/fabric", "sim"],
     ["live/shared"],
     ["live/process", "daemon"],
     ["live/memory"],
@@ -17,10 +18,10 @@ LAYERS = [
     ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
-# The daemon is a program of its own: only the command line starts it.
-PRIVATE = {"daemon": {"cli"}}
+# The daemon and the simulator are programs of their own: only the command line starts them.
+PRIVATE = {"daemon": {"cli"}, "sim": {"cli"}}
 # Engines are also run on a virtual clock, so they have no clock and no I/O of their own.
-ENGINES = {"transport", "routing"}
+ENGINES = {"transport", "switching", "routing", "congestion"}
 FORBIDDEN_IN_ENGINES = re.compile(r"base/clock\.h|(time|unistd|stdio|pthread|fcntl|sys/.*)\.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])(.+?)[">]')
 

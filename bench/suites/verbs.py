@@ -16,7 +16,9 @@ TYPICAL_US, AVERAGE_GBPS, MESSAGES_MPPS = 4, 3, 4
 UCX_TYPICAL_US, UCX_OVERALL_MIBPS, UCX_OVERALL_RATE = 1, 5, 7
 
 
-def perftest(fabric: rig.Fabric, program: str, size: int, column: int, host: str = "node2") -> Trial:
+def perftest(
+    fabric: rig.Fabric, program: str, size: int, column: int, host: str = "node2"
+) -> Trial:
     command = [program, "-s", str(size), "-F", "--report_gbits"]
     return lambda: rig.last_numbers(fabric.run_pair(command, PERFTEST_PORT, host))[column]
 
@@ -40,7 +42,10 @@ def baseline(build: Path, way: str, size: int) -> tuple[str, Trial]:
 
 
 def small_messages(fabric: rig.Fabric) -> Iterator[Row]:
-    for program, test, bound in (("ib_write_lat", "ucp_put_lat", 1.5), ("ib_send_lat", "tag_lat", 1)):
+    for program, test, bound in (
+        ("ib_write_lat", "ucp_put_lat", 1.5),
+        ("ib_send_lat", "tag_lat", 1),
+    ):
         ucx = f"UCX `{test}`", ucx_shared_memory(test, 8, UCX_TYPICAL_US)
         ours = perftest(fabric, program, 8, TYPICAL_US)
         yield rig.compare(f"`{program}`, 8 B", "µs", ours, ucx, at_most(bound))

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import rig
-import verbs
 from rig import Row, Trial, at_least, at_most
-from verbs import MIB
+
+from suites import verbs
+from suites.verbs import MIB
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 GBPS_PER_MIBPS = 8 * MIB / 1e9
@@ -23,14 +24,18 @@ def compare_ucx(fabric: rig.Fabric) -> Iterator[Row]:
         ("8 B", "µs", ("tag_lat", 8, verbs.UCX_TYPICAL_US, 1), at_most(1.5)),
     ):
         own = "its shared memory", verbs.ucx_shared_memory(*arguments)
-        yield rig.compare(f"UCX `{arguments[0]}`, {what}", unit, ucx(fabric, *arguments), own, target)
+        yield rig.compare(
+            f"UCX `{arguments[0]}`, {what}", unit, ucx(fabric, *arguments), own, target
+        )
 
 
 def mpi_pair(fabric: rig.Fabric, ranks: int, program: list[str]) -> tuple[Trial, Trial]:
     """The microseconds that a program reports through Verbena, and over shared memory."""
     cores = f"{rig.SERVER_CORE},{rig.CLIENT_CORE}"
     if ranks == 2:
-        own_core = f"exec taskset -c $((OMPI_COMM_WORLD_RANK ? {rig.CLIENT_CORE} : {rig.SERVER_CORE}))"
+        own_core = (
+            f"exec taskset -c $((OMPI_COMM_WORLD_RANK ? {rig.CLIENT_CORE} : {rig.SERVER_CORE}))"
+        )
         program = ["sh", "-c", f'{own_core} "$@"', "sh", *program]
     hosts = ",".join(f"node{n + 1}:{max(ranks // 4, 1)}" for n in range(min(ranks, 4)))
     through_verbena = [
