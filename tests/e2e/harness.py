@@ -82,6 +82,13 @@ class Process:
             self.popen.wait()
 
 
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
 class Sandbox:
     """A copy of the build, a home and a runtime folder, for an ordinary user."""
 
@@ -90,7 +97,13 @@ class Sandbox:
         self.root.chmod(0o755)
         for part in ("bin", "lib", "tests"):
             ignored = shutil.ignore_patterns("CMakeFiles", "*.cmake", "*.a")
-            shutil.copytree(build / part, self.root / part, symlinks=True, ignore=ignored)
+            shutil.copytree(
+                build / part,
+                self.root / part,
+                symlinks=True,
+                ignore=ignored,
+                copy_function=link_or_copy,
+            )
         self.verbena = self.root / "bin" / "verbena"
         self.user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self.home = self.folder("home")
@@ -147,6 +160,12 @@ class Fabric:
         return json.loads(
             self.sandbox.run("verbena", "status", "--json", "--name", self.name).stdout
         )
+
+    def holdings(self):
+        """The counts, where not zero, of what the fabric's members hold."""
+        usage = self.status()["usage"]
+        kinds = ("processes", "queue_pairs", "memory_keys")
+        return {kind: usage[kind] for kind in kinds if usage[kind]}
 
     def counters(self, host):
         (found,) = (entry for entry in self.status()["hosts"] if entry["name"] == host)

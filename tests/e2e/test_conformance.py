@@ -30,11 +30,6 @@ SETTINGS = {
 DATA_PATH_TOPICS = {"transfers", "ordering", "deregistration", "incast", "random_operations"}
 
 
-def holdings(fabric):
-    usage = fabric.status()["usage"]
-    return {name: count for name, count in usage.items() if name != "moved_bytes" and count != 0}
-
-
 def expect_passed(process):
     report = process.stdout + process.stderr
     assert process.returncode == 0, process.describe()
@@ -46,7 +41,7 @@ def run_topic(fabric, topic, setting):
     expect_passed(fabric.run("node1", program, env=SANITIZERS | setting.environment, check=False))
 
     # The tests destroy little and kill many, so this is the daemon's clean-up.
-    wait_until(lambda: not holdings(fabric), "the fabric's resources to be freed", timeout=20)
+    wait_until(lambda: not fabric.holdings(), "the fabric's resources to be freed", timeout=20)
     moved = fabric.status()["usage"]["moved_bytes"]
     if topic in DATA_PATH_TOPICS:
         assert moved[setting.way] > 0, moved
@@ -118,7 +113,7 @@ def test_another_user_cannot_join_a_fabric(sandbox, fabric):
 
 def test_down_after_a_killing_leaves_nothing_behind(sandbox, fabric):
     victim = fabric.start("node1", "conformance-scale")
-    wait_until(lambda: holdings(fabric), "the victim's first objects", timeout=20)
+    wait_until(lambda: fabric.holdings(), "the victim's first objects", timeout=20)
     assert list(sandbox.runtime.glob(f"*/{fabric.name}"))
     victim.kill()
     sandbox.run("verbena", "down", "--name", fabric.name)
