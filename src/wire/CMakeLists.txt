@@ -1,1 +1,1 @@
-add_library(vb_wire STATIC route_header.c)
+add_library(vb_wire STATIC packet.c route_header.c)

@@ -12,7 +12,13 @@ enum {
     VB_RETH_BYTES = 16,
     VB_AETH_BYTES = 4,
     VB_ATOMIC_ETH_BYTES = 28,
+    VB_ATOMIC_ACK_ETH_BYTES = 8,
+    VB_XRCETH_BYTES = 4,
+    VB_IMMEDIATE_BYTES = 4,
+    VB_SELECTIVE_BYTES = 16,
+    VB_CNP_RESERVED_BYTES = 16,
     VB_ICRC_BYTES = 4,
+    VB_VCRC_BYTES = 2,
     VB_ETHERNET_BYTES = 18, /* Header and frame check. */
     VB_IPV4_BYTES = 20,
     VB_UDP_BYTES = 8,

@@ -1,0 +1,77 @@
+/* What a requester and a responder have in common: their settings, and what they count. */
+#pragma once
+
+#include "transport/responder.h"
+#include "transport/retry.h"
+#include "wire/packet.h"
+
+#define VB_NEVER UINT64_MAX
+#define VB_PSN_HALF 0x800000U /* A PSN this far ahead, or further, is behind. */
+#define VB_MAX_MESSAGE_BYTES 0x80000000U
+
+/* Named as in a ConnectX's hw_counters, but for the last three. */
+enum vb_transport_counter {
+    VB_COUNT_PACKET_SEQ_ERR,
+    VB_COUNT_IMPLIED_NAK_SEQ_ERR,
+    VB_COUNT_RNR_NAK_RETRY_ERR,
+    VB_COUNT_LOCAL_ACK_TIMEOUT_ERR,
+    VB_COUNT_ROCE_ADP_RETRANS,
+    VB_COUNT_RP_CNP_HANDLED,
+    VB_COUNT_RP_CNP_IGNORED,
+    VB_COUNT_OUT_OF_SEQUENCE,
+    VB_COUNT_DUPLICATE_REQUEST,
+    VB_COUNT_OUT_OF_BUFFER,
+    VB_COUNT_RX_WRITE_REQUESTS,
+    VB_COUNT_RX_READ_REQUESTS,
+    VB_COUNT_RX_ATOMIC_REQUESTS,
+    VB_COUNT_NP_ECN_MARKED_ROCE_PACKETS,
+    VB_COUNT_NP_CNP_SENT,
+    VB_COUNT_PACKETS_RESENT,
+    VB_COUNT_QKEY_VIOLATIONS,
+    VB_COUNT_MALFORMED,
+    VB_TRANSPORT_COUNTERS,
+};
+
+const char *vb_transport_counter_name(enum vb_transport_counter counter);
+
+/* Any number of connections on one thread may share these. */
+struct vb_transport_settings {
+    enum vb_service service;
+    struct vb_responder_limits limits; /* Its `path_mtu` is the requester's too. */
+    bool selective;                    /* Selective repeat, and not go-back-N; at both ends. */
+    /* How many PSNs may be unacknowledged. For selective repeat it is a power of two from 64 up,
+     * and the same at both ends. */
+    uint32_t window;
+    uint64_t *counters; /* VB_TRANSPORT_COUNTERS of them. */
+
+    /* The requester's. */
+    struct vb_retry_limits retry;
+    uint8_t max_rd_atomic;
+    uint16_t ack_every; /* It asks for an ACK at a message's end, and after this many packets. */
+    uint16_t overhead_bytes; /* What pacing adds to each payload. */
+    /* Selective repeat takes a packet for lost when it is this much later than those behind it.
+     * VB_NEVER leaves losses to trimming and the timeout. */
+    uint64_t reorder_ps;
+    const struct vb_cc_algorithm *cc; /* May be NULL. */
+
+    /* The responder's. */
+    uint8_t min_rnr_timer;
+    /* Selective repeat places every write as it arrives, so overlapping writes may land in either
+     * order, and a last byte early. Otherwise only a message's middle packets pass each other. */
+    bool relaxed_order;
+    bool sends_cnps; /* Otherwise a mark draws a prompt ACK, which echoes it. */
+    uint64_t cnp_interval_ps;
+    uint32_t qkey;
+    const struct vb_responder_calls *calls; /* NULL: there is no memory, and all succeeds. */
+};
+
+static inline bool vb_service_is_reliable(enum vb_service service)
+{
+    return service == VB_SERVICE_RC || service == VB_SERVICE_XRC;
+}
+
+/* How far `psn` is ahead of `from`, on the wire's 24 bits. */
+static inline uint32_t vb_psn_distance(uint32_t from, uint32_t psn)
+{
+    return (psn - from) & VB_PSN_MASK;
+}
