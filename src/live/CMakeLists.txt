@@ -11,7 +11,7 @@ add_library(vb_adapter STATIC
   adapter/events.c adapter/idle.c adapter/multicast.c adapter/numbers.c adapter/object.c
   adapter/path.c adapter/qp.c adapter/qp_errors.c adapter/qp_modify.c adapter/receive_queue.c
   adapter/region.c adapter/send_queue.c adapter/service.c adapter/srq.c adapter/target.c
-  adapter/transfer.c adapter/window.c
+  adapter/transfer.c adapter/window.c adapter/provider_limits.c
   memory/address_space.c memory/atomic.c memory/copy.c memory/extents.c memory/guarded_copy.c
   memory/help.c memory/keys.c memory/mappings.c memory/reach.c
   process/heap.c process/peer.c process/pool.c process/self.c process/visit.c)

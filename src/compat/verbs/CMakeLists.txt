@@ -18,7 +18,8 @@ endforeach()
 file(CONFIGURE OUTPUT refused_names.h CONTENT "${refusals}")
 
 add_library(ibverbs_dropin SHARED
-  addresses.c devices.c memory_calls.c names.c objects.c query.c rates.c refused.c system.c)
+  addresses.c devices.c imports.c memory_calls.c names.c objects.c query.c rates.c refused.c
+  system.c)
 set(version_script ${CMAKE_CURRENT_BINARY_DIR}/libibverbs.map)
 set_target_properties(ibverbs_dropin PROPERTIES
   OUTPUT_NAME ibverbs SOVERSION 1 LINK_DEPENDS ${version_script})

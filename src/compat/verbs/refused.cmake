@@ -1,7 +1,6 @@
 # Functions that programs bind to at load, and that only refuse; by how each reports a failure.
 set(refused_with_null
-  ibv_import_device ibv_import_mr ibv_import_pd ibv_import_dm ibv_reg_dmabuf_mr ibv_alloc_dmah
-  ibv_reg_mr_ex ibv_alloc_buf ibv_reg_buf_mr ibv_create_comp_cntr
+  ibv_reg_dmabuf_mr ibv_alloc_dmah ibv_reg_mr_ex ibv_alloc_buf ibv_reg_buf_mr ibv_create_comp_cntr
 )
 set(refused_with_code
   ibv_query_ece ibv_set_ece ibv_dealloc_dmah _ibv_query_comp_cntr_caps ibv_destroy_comp_cntr
@@ -13,7 +12,7 @@ set(refused_with_minus_one
 )
 # These give nothing back, and act on what can never have been made.
 set(refused_silently
-  ibv_unimport_mr ibv_unimport_pd ibv_unimport_dm ibv_free_buf ibv_register_driver
+  ibv_free_buf ibv_register_driver
   ibv_copy_ah_attr_from_kern ibv_copy_qp_attr_from_kern ibv_copy_path_rec_from_kern
   ibv_copy_path_rec_to_kern
 )

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool vb_context_adopt(struct vb_context *context)
@@ -63,6 +64,39 @@ struct ibv_context *vb_context_open(struct ibv_device *device, uint32_t adapter,
     return public;
 }
 
+static struct vb_context *find_by_file(const struct stat *wanted)
+{
+    VB_LIST_EACH (link, vb_objects(VB_KIND_CONTEXT)) {
+        struct vb_context *context = VB_CONTAINER(link, struct vb_context, object.link);
+        struct stat own;
+        if (fstat(context->verbs.context.cmd_fd, &own) == 0 && own.st_dev == wanted->st_dev &&
+            own.st_ino == wanted->st_ino) {
+            return context;
+        }
+    }
+    errno = EOPNOTSUPP;
+    return NULL;
+}
+
+struct ibv_context *vb_context_import(int file)
+{
+    struct stat status;
+    if (fstat(file, &status) != 0) {
+        return NULL;
+    }
+    vb_control_lock();
+    struct vb_context *context = find_by_file(&status);
+    int *files = context != NULL
+                     ? reallocarray(context->imported_files, context->object.holders, sizeof *files)
+                     : NULL;
+    if (files != NULL) {
+        context->imported_files = files;
+        files[context->object.holders++ - 1] = file;
+    }
+    vb_control_unlock();
+    return files != NULL ? &context->verbs.context : NULL;
+}
+
 int vb_context_close(struct ibv_context *context)
 {
     struct vb_context *own = vb_context_of(context);
@@ -70,11 +104,17 @@ int vb_context_close(struct ibv_context *context)
         return 0;
     }
     vb_control_lock();
+    if (--own->object.holders != 0) {
+        close(own->imported_files[own->object.holders - 1]);
+        vb_control_unlock();
+        return 0;
+    }
     vb_objects_release(own);
     vb_list_remove(&own->object.link);
     vb_control_unlock();
     vb_event_queue_destroy(&own->events);
     close(context->cmd_fd);
+    free(own->imported_files);
     free(own);
     return 0;
 }

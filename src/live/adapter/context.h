@@ -10,6 +10,7 @@ struct vb_context {
     uint32_t adapter;
     bool port_was_active;
     size_t device_memory_used;
+    int *imported_files; /* One for each holder after the first. */
     struct vb_event_queue events;
     struct verbs_context verbs;
 };
@@ -27,6 +28,9 @@ static inline const struct vb_adapter *vb_context_adapter(const struct vb_contex
 /* `operations` is copied. NULL and errno on failure. */
 struct ibv_context *vb_context_open(struct ibv_device *device, uint32_t adapter,
                                     const struct verbs_context *operations);
+/* Counts one more holder of the context whose `cmd_fd` is a duplicate of `file`, and takes over
+ * `file`. Another process's context gives EOPNOTSUPP. */
+struct ibv_context *vb_context_import(int file);
 int vb_context_close(struct ibv_context *context);
 
 /* Makes a context that came through fork this process's own. Needs the control lock. */

@@ -7,65 +7,54 @@
 #include <string.h>
 #include <sys/mman.h>
 
-struct device_memory {
-    struct vb_object object;
-    struct ibv_dm verbs;
-    char *bytes;
-    size_t length;
-};
-
 enum {
     /* A ConnectX hands its memory out in blocks, and copies it in words. */
     BLOCK_BYTES = 64,
     WORD_BYTES = 4,
 };
 
-static struct device_memory *memory_of(struct ibv_dm *dm)
-{
-    return VB_CONTAINER(dm, struct device_memory, verbs);
-}
-
-static bool holds(const struct device_memory *memory, uint64_t offset, size_t length)
+static bool holds(const struct vb_device_memory *memory, uint64_t offset, size_t length)
 {
     return offset <= memory->length && length <= memory->length - offset;
 }
 
-static int check_copy(const struct device_memory *memory, uint64_t offset, size_t length)
+static int check_copy(const struct vb_device_memory *memory, uint64_t offset, size_t length)
 {
     if (!holds(memory, offset, length)) {
         return vb_verb_result(EFAULT);
     }
-    return vb_verb_result(offset % WORD_BYTES == 0 ? 0 : EINVAL);
+    return vb_verb_result((offset | length) % WORD_BYTES == 0 ? 0 : EINVAL);
 }
 
 static int copy_in(struct ibv_dm *dm, uint64_t offset, const void *from, size_t length)
 {
-    const int error = check_copy(memory_of(dm), offset, length);
+    const int error = check_copy(vb_device_memory_of(dm), offset, length);
     if (error == 0) {
-        memcpy(memory_of(dm)->bytes + offset, from, length);
+        memcpy(vb_device_memory_of(dm)->bytes + offset, from, length);
     }
     return error;
 }
 
 static int copy_out(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
 {
-    const int error = check_copy(memory_of(dm), offset, length);
+    const int error = check_copy(vb_device_memory_of(dm), offset, length);
     if (error == 0) {
-        memcpy(to, memory_of(dm)->bytes + offset, length);
+        memcpy(to, vb_device_memory_of(dm)->bytes + offset, length);
     }
     return error;
 }
 
 static void release_memory(struct vb_object *object)
 {
-    struct device_memory *memory = (struct device_memory *)object;
+    struct vb_device_memory *memory = (struct vb_device_memory *)object;
     if (memory->bytes != NULL) {
         munmap(memory->bytes, memory->length);
         object->context->device_memory_used -= vb_round_up(memory->length, BLOCK_BYTES);
+        memory->length = 0; /* An importer may still hold it. */
     }
 }
 
-static int reserve(struct device_memory *memory, const struct ibv_alloc_dm_attr *attr)
+static int reserve(struct vb_device_memory *memory, const struct ibv_alloc_dm_attr *attr)
 {
     struct vb_context *context = memory->object.context;
     if (attr->comp_mask != 0 || attr->length == 0 || attr->length > VB_MAX_DEVICE_MEMORY ||
@@ -84,7 +73,7 @@ static int reserve(struct device_memory *memory, const struct ibv_alloc_dm_attr 
 
 struct ibv_dm *vb_device_memory_alloc(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
 {
-    struct device_memory *memory =
+    struct vb_device_memory *memory =
         vb_object_begin(context, VB_KIND_DEVICE_MEMORY, sizeof *memory, release_memory);
     if (memory == NULL) {
         return NULL;
@@ -99,13 +88,13 @@ struct ibv_dm *vb_device_memory_alloc(struct ibv_context *context, struct ibv_al
 
 int vb_device_memory_free(struct ibv_dm *dm)
 {
-    return vb_object_destroy(&memory_of(dm)->object, dm->handle);
+    return vb_object_destroy(&vb_device_memory_of(dm)->object, dm->handle);
 }
 
 struct ibv_mr *vb_device_memory_register(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset,
                                          size_t length, unsigned access)
 {
-    struct device_memory *memory = memory_of(dm);
+    struct vb_device_memory *memory = vb_device_memory_of(dm);
     const unsigned refused = IBV_ACCESS_ON_DEMAND | IBV_ACCESS_MW_BIND;
     if (vb_object_check(&memory->object, dm->handle) != 0 || !holds(memory, offset, length) ||
         (access & IBV_ACCESS_ZERO_BASED) == 0 || (access & refused) != 0) {

@@ -1,6 +1,7 @@
 #include "live/adapter/object.h"
 
 #include "live/adapter/context.h"
+#include "live/adapter/provider_limits.h"
 #include "live/process/heap.h"
 
 #include <errno.h>
@@ -29,7 +30,9 @@ int vb_verb_result(int error)
 void vb_object_enlist(struct vb_object *object, enum vb_kind kind)
 {
     object->process = vb_self.id;
-    object->handle = ++last_handle;
+    last_handle = last_handle == UINT32_MAX ? 1 : last_handle + 1;
+    object->handle = last_handle;
+    object->holders = 1;
     vb_list_append(vb_objects(kind), &object->link);
 }
 
@@ -37,6 +40,10 @@ void *vb_object_begin(struct ibv_context *context, enum vb_kind kind, size_t siz
                       vb_object_release *release)
 {
     struct vb_context *owner = vb_context_of(context);
+    if (!vb_queue_pages_exist(kind)) {
+        errno = ENOMEM;
+        return NULL;
+    }
     vb_control_lock();
     struct vb_object *object = vb_context_adopt(owner) ? calloc(1, size) : NULL;
     if (object == NULL) {
@@ -55,6 +62,7 @@ static void release_object(struct vb_object *object)
     if (object->release != NULL) {
         object->release(object);
     }
+    object->handle = 0;
     vb_heap_collect();
 }
 
@@ -91,11 +99,41 @@ int vb_object_retire(struct vb_object *object, uint32_t handle)
 int vb_object_destroy(struct vb_object *object, uint32_t handle)
 {
     const int error = vb_object_retire(object, handle);
-    /* An inherited protection domain may have users in the child, so it is never freed. */
-    if (error == 0 && vb_object_is_ours(object)) {
-        free(object);
+    if (error == 0) {
+        vb_object_let_go(object);
     }
     return error;
+}
+
+void *vb_object_import(struct ibv_context *context, enum vb_kind kind, uint32_t handle)
+{
+    struct vb_object *found = NULL;
+    vb_control_lock();
+    VB_LIST_EACH (link, vb_objects(kind)) {
+        struct vb_object *object = VB_CONTAINER(link, struct vb_object, link);
+        if (object->handle == handle && object->context == vb_context_of(context)) {
+            found = object;
+            found->holders++;
+            break;
+        }
+    }
+    vb_control_unlock();
+    vb_verb_result(found != NULL ? 0 : ENOENT);
+    return found;
+}
+
+void vb_object_let_go(struct vb_object *object)
+{
+    /* An inherited protection domain may have users in the child, so it is never freed. */
+    if (!vb_object_is_ours(object)) {
+        return;
+    }
+    vb_control_lock();
+    const bool is_over = --object->holders == 0 && object->handle == 0;
+    vb_control_unlock();
+    if (is_over) {
+        free(object);
+    }
 }
 
 void vb_objects_release(const struct vb_context *context)

@@ -36,8 +36,9 @@ struct vb_object {
     struct vb_context *context;
     vb_object_release *release;
     uint32_t process;
-    uint32_t handle;
-    uint32_t users; /* Objects that depend on this one. */
+    uint32_t handle;  /* 0 once it has ended. */
+    uint32_t users;   /* Objects that depend on this one. */
+    uint32_t holders; /* Its maker and its importers. The struct outlives the object for them. */
 };
 
 /* This process's objects of one kind. Needs the control lock. */
@@ -63,8 +64,13 @@ int vb_object_check(const struct vb_object *object, uint32_t handle);
 /* Ends an object unless it is in use. Gives 0, after which the caller frees it, or sets errno and
  * gives that. */
 int vb_object_retire(struct vb_object *object, uint32_t handle);
-/* The same, and frees it. */
+/* The same, and lets go of it. */
 int vb_object_destroy(struct vb_object *object, uint32_t handle);
+
+/* Finds an object by its handle, and counts one more holder. NULL and errno on failure. */
+void *vb_object_import(struct ibv_context *context, enum vb_kind kind, uint32_t handle);
+/* Counts one holder less, and frees an ended object after the last. */
+void vb_object_let_go(struct vb_object *object);
 
 /* Ends and frees all that a context still has. Needs the control lock. */
 void vb_objects_release(const struct vb_context *context);

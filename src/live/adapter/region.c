@@ -1,6 +1,7 @@
 #include "live/adapter/region.h"
 
 #include "live/adapter/cq.h"
+#include "live/adapter/provider_limits.h"
 #include "live/adapter/window.h"
 #include "live/memory/address_space.h"
 #include "live/memory/extents.h"
@@ -21,19 +22,25 @@ enum {
     OVERLAP_SEARCH_LIMIT = 1024,
 };
 
-static int check_range(struct vb_region_range range, bool in_device_memory)
+static int check_range(const struct vb_region *region, struct vb_region_range range)
 {
+    const bool in_device_memory = region->device_memory != NULL;
     const uint64_t address = (uint64_t)range.address;
     const bool on_demand = (range.access & IBV_ACCESS_ON_DEMAND) != 0;
-    if ((range.access & ~(unsigned)KNOWN_ACCESS) != 0 || range.length == 0 ||
+    if ((range.access & ~(unsigned)KNOWN_ACCESS) != 0 || (range.length == 0 && !in_device_memory) ||
         ((range.access & REMOTE_CHANGES) != 0 && (range.access & IBV_ACCESS_LOCAL_WRITE) == 0) ||
         ((range.access & IBV_ACCESS_HUGETLB) != 0 && !on_demand) ||
         address + range.length < address ||
         (!in_device_memory && (address ^ range.iova) % vb_self.page_size != 0)) {
         return EINVAL;
     }
+    if (!vb_may_pin(region, range)) {
+        return ENOMEM;
+    }
     const bool write = (range.access & NEEDS_WRITABLE_PAGES) != 0;
-    return on_demand || vb_range_is_accessible(address, range.length, write) ? 0 : EFAULT;
+    return on_demand || in_device_memory || vb_range_is_accessible(address, range.length, write)
+               ? 0
+               : EFAULT;
 }
 
 /* A peer could be writing to another region's pages just as they were copied. */
@@ -132,7 +139,7 @@ struct ibv_mr *vb_region_register(struct ibv_pd *pd, struct vb_region_range rang
 
     int error = vb_pd_hold(pd, &region->pd);
     if (error == 0) {
-        error = check_range(range, device_memory != NULL);
+        error = check_range(region, range);
     }
     if (error == 0) {
         region->key = vb_key_take(VB_KEY_REGION, region->pd->id);
@@ -153,7 +160,7 @@ static int reregister(struct vb_region *region, struct ibv_pd *pd, struct vb_reg
         return EBUSY;
     }
     struct vb_pd *held = NULL;
-    int error = check_range(range, false);
+    int error = check_range(region, range);
     if (error == 0 && (error = vb_pd_hold(pd, &held)) == 0) {
         close_key(region->key);
         vb_pd_drop(region->pd);
@@ -196,8 +203,8 @@ int vb_region_deregister(struct ibv_mr *mr)
 {
     struct vb_region *region = vb_region_of(mr);
     vb_control_lock();
-    const bool bound =
-        vb_object_is_ours(&region->object) && vb_region_has_windows(vb_key_of(region->key));
+    const bool bound = vb_object_check(&region->object, mr->handle) == 0 &&
+                       vb_region_has_windows(vb_key_of(region->key));
     vb_control_unlock();
     return bound ? vb_verb_result(EBUSY) : vb_object_destroy(&region->object, mr->handle);
 }

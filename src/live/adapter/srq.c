@@ -50,14 +50,14 @@ static int hold_parts(struct vb_srq *srq, const struct ibv_srq_init_attr_ex *att
 static int build_srq(struct vb_srq *srq, struct ibv_srq_init_attr_ex *attr)
 {
     struct ibv_srq_attr *size = &attr->attr;
-    if (size->max_wr == 0 || size->max_wr > VB_MAX_SRQ_WR || size->max_sge > VB_MAX_SRQ_SGE) {
+    if (size->max_wr > VB_MAX_SRQ_WR || size->max_sge > VB_MAX_SRQ_SGE) {
         return EINVAL;
     }
     const int error = hold_parts(srq, attr);
     if (error != 0) {
         return error;
     }
-    const uint32_t depth = (1U << vb_log2_up(size->max_wr + 1)) - 1;
+    const uint32_t depth = (1U << vb_log2_up(vb_max(size->max_wr, 1) + 1)) - 1;
     const uint32_t max_sge = (uint32_t)vb_max(size->max_sge, 1);
     struct vb_qp_record *record = vb_number_take(VB_TYPE_SRQ, srq->object.context->adapter);
     srq->record = record;
