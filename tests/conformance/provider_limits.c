@@ -54,6 +54,25 @@ static void device_memory_is_copied_in_words_and_may_have_an_empty_region(void)
     assert_non_null(ibv_reg_dm_mr(ibv_alloc_pd(device()), dm, 0, 0, IBV_ACCESS_ZERO_BASED));
 }
 
+static void empty_region_serves_only_empty_requests(void)
+{
+    struct end *end = start_loopback((struct shape){0});
+    expose(end->peer, end->peer->buffer, 0, FULL_ACCESS);
+    transfer(end, IBV_WR_RDMA_WRITE, 0, 0);
+    complete(end, request(end, IBV_WR_RDMA_WRITE, 0, 1), IBV_WC_REM_ACCESS_ERR);
+}
+
+static void type_2_window_cannot_be_bound_to_nothing(void)
+{
+    struct end *end = start_loopback((struct shape){0});
+    expose(end, end->buffer, end->length, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+    struct ibv_send_wr *bind = request(end, IBV_WR_BIND_MW, 0, 0);
+    bind->bind_mw.mw = ibv_alloc_mw(end->pd, IBV_MW_TYPE_2);
+    bind->bind_mw.rkey = ibv_inc_rkey(bind->bind_mw.mw->rkey);
+    bind->bind_mw.bind_info = (struct ibv_mw_bind_info){.mr = end->mr, .addr = end->iova};
+    complete(end, bind, IBV_WC_MW_BIND_ERR);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
@@ -61,6 +80,8 @@ int main(int argc, char **argv)
         {TEST(queue_that_insists_on_huge_pages_needs_one)},
         {TEST(shared_receive_queue_of_no_size_is_rounded_up)},
         {TEST(device_memory_is_copied_in_words_and_may_have_an_empty_region)},
+        {TEST(empty_region_serves_only_empty_requests)},
+        {TEST(type_2_window_cannot_be_bound_to_nothing)},
     };
     return run_tests_of(tests, COUNT(tests), argc, argv);
 }

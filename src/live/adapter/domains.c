@@ -82,7 +82,9 @@ struct ibv_pd *vb_parent_domain_alloc(struct ibv_context *context,
 
 int vb_pd_dealloc(struct ibv_pd *pd)
 {
-    return vb_object_destroy(&vb_pd_of(pd)->object, pd->handle);
+    struct vb_object *object = &vb_pd_of(pd)->object;
+    /* A handle names nothing in another context. */
+    return vb_object_destroy(object, vb_context_of(pd->context) == object->context ? pd->handle : 0);
 }
 
 struct ibv_td *vb_thread_domain_alloc(struct ibv_context *context, struct ibv_td_init_attr *attr)

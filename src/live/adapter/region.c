@@ -27,7 +27,7 @@ static int check_range(const struct vb_region *region, struct vb_region_range ra
     const bool in_device_memory = region->device_memory != NULL;
     const uint64_t address = (uint64_t)range.address;
     const bool on_demand = (range.access & IBV_ACCESS_ON_DEMAND) != 0;
-    if ((range.access & ~(unsigned)KNOWN_ACCESS) != 0 || (range.length == 0 && !in_device_memory) ||
+    if ((range.access & ~(unsigned)KNOWN_ACCESS) != 0 ||
         ((range.access & REMOTE_CHANGES) != 0 && (range.access & IBV_ACCESS_LOCAL_WRITE) == 0) ||
         ((range.access & IBV_ACCESS_HUGETLB) != 0 && !on_demand) ||
         address + range.length < address ||
@@ -38,7 +38,8 @@ static int check_range(const struct vb_region *region, struct vb_region_range ra
         return ENOMEM;
     }
     const bool write = (range.access & NEEDS_WRITABLE_PAGES) != 0;
-    return on_demand || in_device_memory || vb_range_is_accessible(address, range.length, write)
+    const bool needs_pages = !on_demand && range.length != 0;
+    return !needs_pages || vb_range_is_accessible(address, range.length, write)
                ? 0
                : EFAULT;
 }
@@ -62,6 +63,9 @@ static bool may_overlap_another(const struct vb_region *region)
 static uint32_t find_extent(const struct vb_region *region)
 {
     const struct vb_key_record *key = region->key;
+    if (key->length == 0) {
+        return 0;
+    }
     const bool pinned = (key->access & IBV_ACCESS_ON_DEMAND) == 0;
     const bool peers_reach_it =
         (key->access & (NEEDS_WRITABLE_PAGES | IBV_ACCESS_REMOTE_READ)) != 0;

@@ -53,6 +53,9 @@ struct ibv_mw *vb_window_alloc(struct ibv_pd *pd, enum ibv_mw_type type)
         error = window->key == NULL ? ENOMEM : 0;
     }
     if (error == 0) {
+        if (type == IBV_MW_TYPE_2) {
+            window->key->last_tag = 0; /* Its tags are the program's to choose. */
+        }
         window->verbs = (struct ibv_mw){.context = pd->context,
                                         .pd = pd,
                                         .rkey = vb_key_of(window->key),
@@ -73,7 +76,7 @@ enum ibv_wc_status vb_window_bind(const struct ibv_send_wr *request, struct vb_k
     struct vb_key_record *key = window_of(request->bind_mw.mw)->key;
     const bool type_2 = key->kind == VB_KEY_WINDOW_2;
     const bool zero_based = (info->mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0;
-    if (key->pd != user.pd || (type_2 ? atomic_load(&key->key) != 0 : zero_based)) {
+    if (key->pd != user.pd || (type_2 ? atomic_load(&key->key) != 0 || info->length == 0 : zero_based)) {
         return IBV_WC_MW_BIND_ERR;
     }
     if (info->length == 0) {
