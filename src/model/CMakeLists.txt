@@ -1,2 +1,9 @@
-add_library(vb_model STATIC catalog.c hostlist.c topology.c)
+# This one is linked into users' processes, so it needs libc alone.
+add_library(vb_model STATIC
+  catalog.c graph.c hostlist.c name_index.c partitions.c port_names.c topology.c words.c)
 target_link_libraries(vb_model PUBLIC vb_base)
+
+add_library(vb_fabrics STATIC
+  load.c
+  design/builder.c design/finish.c design/leaves.c design/presets.c design/systems.c design/tiers.c)
+target_link_libraries(vb_fabrics PUBLIC vb_model PRIVATE yaml)

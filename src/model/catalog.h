@@ -27,6 +27,7 @@ struct vb_speed_info {
     const char *name;
     uint32_t nominal_lane_mbps; /* What sysfs and ibstat multiply by the width. */
     uint32_t verbs_code;        /* `active_speed_ex`; `active_speed` saturates at NDR's code. */
+    uint64_t data_lane_bps;     /* What is left after the encoding. */
 };
 
 const struct vb_speed_info *vb_speed_info(enum vb_speed speed);
@@ -36,7 +37,13 @@ struct vb_link_rate {
     uint8_t lanes; /* 0: the hardware lacks this link layer. */
 };
 
+/* The nominal rate, as in "56 Gb/sec (4X FDR)". */
 uint32_t vb_link_rate_mbps(struct vb_link_rate rate);
+/* The bits of packets that a link carries in a second: 54.55 G for the same link. */
+uint64_t vb_link_data_bps(struct vb_link_rate rate);
+
+/* What a PCIe link carries one way after its encoding, before the headers of its packets. */
+uint64_t vb_pcie_bps(unsigned generation, unsigned lanes);
 
 #define VB_PCI_VENDOR 0x15b3
 #define VB_VERBS_VENDOR 0x02c9
@@ -68,13 +75,42 @@ struct vb_switch_model {
     uint16_t device_id;
     uint16_t ports;
     uint8_t link_layer;
-    uint8_t fastest; /* enum vb_speed */
+    uint8_t fastest;       /* enum vb_speed */
+    uint8_t lanes;         /* Of a port that is not split. */
+    uint8_t sharp_version; /* 0: it cannot reduce. */
+    uint16_t sharp_trees;  /* Streaming trees in a subnet. */
+    uint32_t latency_ns;
+    uint32_t port_buffer_bytes; /* An Ethernet switch pools those of all its ports. */
 };
 
 /* NULL past the last model. */
 const struct vb_switch_model *vb_switch_model(size_t index);
+bool vb_switch_model_find(const char *name, size_t *index, struct vb_error *error);
 /* The first model, the default one, or a later one when only that keeps up with `speed`. */
 size_t vb_switch_model_for(enum vb_link_layer link_layer, enum vb_speed speed);
+
+#define VB_RAILS_MAX 8
+
+/* A GPU server. GPU n sends through the adapter of rail n. */
+struct vb_system_model {
+    const char *name;
+    const char *adapter;
+    const char *fabric_switch;   /* On InfiniBand. */
+    const char *storage_adapter; /* Of the north-south plane. */
+    uint8_t storage_ports;
+    uint8_t gpus;
+    uint8_t pcie_generation; /* Of the x16 link between a GPU and its adapter. */
+    uint8_t domain_hosts;    /* Servers that one NVLink domain spans. */
+    uint16_t nvlink_GBps;    /* Of one GPU, one way. */
+    /* The leaves and spines of one rail of a scalable unit, where the maker fixes them. */
+    uint8_t pod_leaves;
+    uint8_t pod_spines;
+    uint8_t device_numbers[VB_RAILS_MAX]; /* The N of each rail's mlx5_N. */
+};
+
+/* NULL past the last model. */
+const struct vb_system_model *vb_system_model(size_t index);
+bool vb_system_model_find(const char *name, size_t *index, struct vb_error *error);
 
 /* Limits that all the adapter models share. */
 enum {
