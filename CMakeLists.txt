@@ -23,6 +23,9 @@ add_compile_definitions(_GNU_SOURCE VB_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-mprfchw) # Prefetching for a write; older processors ignore it.
+endif()
 include_directories(src)
 
 if(VERBENA_SANITIZE)

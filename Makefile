@@ -33,7 +33,7 @@ demo:
 test: lint everything sanitized
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	ctest --test-dir $(BUILD)/sanitized --output-on-failure -j $(JOBS)
-	$(PYTEST) -m 'not outside'
+	$(PYTEST) -n $(JOBS) --maxprocesses 4 -m 'not outside'
 
 test-outside: everything
 	$(PYTEST) -m outside

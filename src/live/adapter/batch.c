@@ -205,7 +205,7 @@ static void set_inline_data(struct ibv_qp_ex *qp, void *address, size_t length)
     set_inline_data_list(qp, 1, &(struct ibv_data_buf){address, length});
 }
 
-static int complete(struct ibv_qp_ex *qp)
+VB_HOT_PATH static int complete(struct ibv_qp_ex *qp)
 {
     struct vb_qp *own = qp_of(qp);
     struct vb_send_queue *sends = &own->sends;

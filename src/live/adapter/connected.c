@@ -3,8 +3,10 @@
 
 #include "live/adapter/deliver.h"
 #include "live/adapter/path.h"
+#include "live/memory/address_space.h"
 #include "live/memory/atomic.h"
 #include "live/memory/copy.h"
+#include "live/memory/reach.h"
 #include "live/shared/counters.h"
 
 #include <string.h>
@@ -39,6 +41,9 @@ VB_COLD static bool find_route(struct vb_qp *qp, uint32_t epoch)
         return false;
     }
     route->epoch = epoch;
+    const bool plain = qp->type == IBV_QPT_RC && target->path_mtu == qp->attr.path_mtu &&
+                       target->max_dest_rd_atomic != 0;
+    route->shortcut_access = plain ? target->access : 0;
     return true;
 }
 
@@ -154,10 +159,11 @@ static enum ibv_wc_status respond(const struct vb_qp *qp, const struct exchange 
                         qp->sends.next_psn)) {
         return IBV_WC_RETRY_EXC_ERR;
     }
-    if (VB_UNLIKELY(atomic_load_explicit(&target->state, memory_order_relaxed) == IBV_QPS_RTR) &&
-        !atomic_load(&target->established)) {
+    if (VB_UNLIKELY(!atomic_load_explicit(&target->established, memory_order_relaxed))) {
         atomic_store(&target->established, true);
-        vb_record_raise(target, IBV_EVENT_COMM_EST);
+        if (atomic_load(&target->state) == IBV_QPS_RTR) {
+            vb_record_raise(target, IBV_EVENT_COMM_EST);
+        }
     }
     const struct vb_responder_limits limits = {target->access, target->path_mtu,
                                                target->max_dest_rd_atomic};
@@ -173,10 +179,8 @@ static enum ibv_wc_status respond(const struct vb_qp *qp, const struct exchange 
 }
 
 /* Advances the sequence numbers, and counts the packets that would have crossed. */
-static void account(struct vb_qp *qp, const struct exchange *exchange, unsigned needed,
-                    bool arrived)
+static inline void account(struct vb_qp *qp, uint32_t length, unsigned needed, bool arrived)
 {
-    const uint32_t length = exchange->message.length;
     const uint32_t packets = vb_packet_count(length, qp->attr.path_mtu);
     const uint32_t overhead = qp->route.packet_overhead;
     const uint64_t data_bytes = vb_round_up(length, 4) + (uint64_t)packets * overhead;
@@ -184,7 +188,7 @@ static void account(struct vb_qp *qp, const struct exchange *exchange, unsigned 
 
     qp->sends.next_psn = (qp->sends.next_psn + packets) & VB_PSN_MASK;
     if (arrived) {
-        atomic_store_explicit(&exchange->target->record->expected_psn, qp->sends.next_psn,
+        atomic_store_explicit(&qp->route.target.record->expected_psn, qp->sends.next_psn,
                               memory_order_relaxed);
     }
     if (needed == IBV_ACCESS_REMOTE_READ || needed == IBV_ACCESS_REMOTE_ATOMIC) {
@@ -195,7 +199,7 @@ static void account(struct vb_qp *qp, const struct exchange *exchange, unsigned 
         return;
     }
     vb_tally_count(&flow->out, data_bytes + (needed != 0 ? VB_RETH_BYTES : 0), packets);
-    if (exchange->reliable) {
+    if (qp->type != IBV_QPT_UC) {
         vb_tally_count(&flow->back, overhead + VB_AETH_BYTES, 1);
     }
 }
@@ -234,8 +238,9 @@ static enum ibv_wc_status enter(struct vb_qp *qp, struct exchange *exchange,
     return IBV_WC_RETRY_EXC_ERR;
 }
 
-struct vb_outcome vb_request_connected(struct vb_qp *qp, const struct ibv_send_wr *request,
-                                       struct vb_visitor *visitor)
+VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
+                                                   const struct ibv_send_wr *request,
+                                                   struct vb_visitor *visitor)
 {
     const unsigned needed = vb_remote_access_for(request->opcode);
     struct vb_target xrc_receiver;
@@ -253,6 +258,11 @@ struct vb_outcome vb_request_connected(struct vb_qp *qp, const struct ibv_send_w
         status = local;
     } else if (VB_LIKELY(status == IBV_WC_SUCCESS)) {
         status = respond(qp, &exchange, needed);
+        /* The daemon clears away the keys of a dead responder, which refuses nothing. */
+        if (VB_UNLIKELY(status != IBV_WC_SUCCESS) &&
+            !vb_process_is_alive(vb_self.arena, exchange.receiver->visit.process)) {
+            status = IBV_WC_RETRY_EXC_ERR;
+        }
     } else if (status == IBV_WC_REM_INV_REQ_ERR) {
         refuse(&exchange, status);
     }
@@ -260,9 +270,62 @@ struct vb_outcome vb_request_connected(struct vb_qp *qp, const struct ibv_send_w
     const bool lost_unnoticed =
         !exchange.reliable && local == IBV_WC_SUCCESS && status != IBV_WC_LOC_PROT_ERR;
     if (VB_LIKELY(status == IBV_WC_SUCCESS) || lost_unnoticed) {
-        account(qp, &exchange, needed, status == IBV_WC_SUCCESS);
+        account(qp, exchange.message.length, needed, status == IBV_WC_SUCCESS);
         status = IBV_WC_SUCCESS;
     }
     vb_visit_end(visitor);
     return (struct vb_outcome){status, exchange.message.length};
+}
+
+static inline bool copy_if_mapped(const struct vb_qp *qp, const struct ibv_send_wr *request,
+                                  unsigned needed)
+{
+    const struct vb_target *target = &qp->route.target;
+    const struct ibv_sge *sge = request->sg_list;
+    const bool write = needed == IBV_ACCESS_REMOTE_WRITE;
+    struct vb_place local = {.address = sge->addr};
+    if (!write || (request->send_flags & IBV_SEND_INLINE) == 0) {
+        struct vb_key_record *region =
+            vb_key_follow(sge->lkey, (struct vb_key_user){.process = vb_self.id, .pd = qp->pd_id},
+                          sge->addr, sge->length, write ? 0 : IBV_ACCESS_LOCAL_WRITE, &local);
+        if (VB_UNLIKELY(region == NULL || !vb_region_is_intact(region))) {
+            return false;
+        }
+    }
+    const struct vb_key_user user = {target->visit.process, target->record->pd, target->number};
+    struct vb_place remote;
+    char *mapped = vb_key_follow(request->wr.rdma.rkey, user, request->wr.rdma.remote_addr,
+                                 sge->length, needed, &remote) != NULL
+                       ? vb_mapped(&target->visit, remote, sge->length)
+                       : NULL;
+    if (mapped == NULL) {
+        return false;
+    }
+    vb_view_copy(&target->visit, mapped, (char *)local.address, sge->length, write);
+    return !vb_view_was_withdrawn(&target->visit, remote);
+}
+
+bool vb_request_by_shortcut(struct vb_qp *qp, const struct ibv_send_wr *request)
+{
+    struct vb_route *route = &qp->route;
+    struct vb_visitor *visitor = vb_own_visitor;
+    const unsigned needed = request->opcode == IBV_WR_RDMA_WRITE  ? IBV_ACCESS_REMOTE_WRITE
+                            : request->opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_REMOTE_READ
+                                                                  : 0;
+    if ((route->shortcut_access & needed) == 0 || request->num_sge != 1 || visitor == NULL ||
+        request->sg_list->length - 1 >= VB_MAX_MESSAGE ||
+        route->epoch != atomic_load(&vb_self.fabric->epoch)) {
+        return false;
+    }
+    const struct vb_qp_record *target = route->target.record;
+    const bool done =
+        vb_target_enter(&route->target, visitor) &&
+        atomic_load_explicit(&target->established, memory_order_relaxed) &&
+        atomic_load_explicit(&target->expected_psn, memory_order_relaxed) == qp->sends.next_psn &&
+        copy_if_mapped(qp, request, needed);
+    if (VB_LIKELY(done)) {
+        account(qp, request->sg_list->length, needed, true);
+    }
+    vb_visit_end(visitor);
+    return done;
 }

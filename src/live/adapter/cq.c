@@ -37,7 +37,7 @@ static struct vb_cq_ring *make_ring(uint32_t entries)
         return NULL;
     }
     ring->header = vb_heap_take(sizeof(struct vb_completion_ring));
-    ring->entries = vb_heap_take(size * sizeof(struct vb_completion));
+    ring->entries = vb_heap_take(vb_completion_ring_bytes(size));
     if (ring->header.offset == 0 || ring->entries.offset == 0) {
         release_rings(ring);
         return NULL;

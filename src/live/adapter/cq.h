@@ -57,6 +57,14 @@ static inline struct vb_cq *vb_cq_of(struct ibv_cq *cq)
     return VB_CONTAINER(cq, struct vb_cq, verbs);
 }
 
+static inline struct vb_cq *vb_cq_of_extended(struct ibv_cq_ex *cq)
+{
+    return VB_CONTAINER(cq, struct vb_cq, extended);
+}
+
+/* cq_fields.c */
+void vb_cq_offer_fields(struct ibv_cq_ex *cq);
+
 /* cq.c */
 struct ibv_cq_ex *vb_cq_create(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
 int vb_cq_resize(struct ibv_cq *cq, int entries);

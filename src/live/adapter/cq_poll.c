@@ -1,11 +1,10 @@
 /* Taking completions. A poll is also this process's chance to help its peers. */
 #include "live/adapter/cq.h"
 
-#include "base/clock.h"
 #include "live/adapter/idle.h"
 #include "live/adapter/numbers.h"
 #include "live/adapter/qp.h"
-#include "live/adapter/send_queue.h"
+#include "live/adapter/stalled.h"
 #include "live/memory/help.h"
 #include "transport/syndrome.h"
 
@@ -72,7 +71,7 @@ static bool consume(struct vb_completion *completion, struct ibv_wc *wc)
 }
 
 /* The caller holds the lock. */
-static int take(struct vb_cq *cq, int most, struct ibv_wc *completions)
+VB_HOT_PATH static int take(struct vb_cq *cq, int most, struct ibv_wc *completions)
 {
     const struct vb_ring_reader *reader =
         &atomic_load_explicit(&cq->ring, memory_order_relaxed)->reader;
@@ -197,14 +196,9 @@ void vb_cqs_land_payloads(void)
     }
 }
 
-static struct vb_cq *cq_of(struct ibv_cq_ex *cq)
-{
-    return VB_CONTAINER(cq, struct vb_cq, extended);
-}
-
 static int next_poll(struct ibv_cq_ex *cq)
 {
-    struct vb_cq *own = cq_of(cq);
+    struct vb_cq *own = vb_cq_of_extended(cq);
     if (take(own, 1, &own->current) == 0) {
         /* A program may wait in this call, which must then do what any poll does. */
         vb_help_peers();
@@ -218,7 +212,7 @@ static int next_poll(struct ibv_cq_ex *cq)
 
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
-    struct vb_cq *own = cq_of(cq);
+    struct vb_cq *own = vb_cq_of_extended(cq);
     if (attr->comp_mask != 0 || !vb_object_is_ours(&own->object)) {
         return EINVAL;
     }
@@ -234,67 +228,7 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 
 static void finish_poll(struct ibv_cq_ex *cq)
 {
-    end_poll(cq_of(cq), true);
-}
-
-static enum ibv_wc_opcode read_opcode(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.opcode;
-}
-
-static uint32_t read_vendor_err(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.vendor_err;
-}
-
-static uint32_t read_byte_len(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.byte_len;
-}
-
-static __be32 read_imm_data(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.imm_data;
-}
-
-static uint32_t read_qp_num(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.qp_num;
-}
-
-static uint32_t read_src_qp(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.src_qp;
-}
-
-static unsigned read_wc_flags(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.wc_flags;
-}
-
-static uint32_t read_slid(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.slid;
-}
-
-static uint8_t read_sl(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.sl;
-}
-
-static uint8_t read_dlid_path_bits(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current.dlid_path_bits;
-}
-
-static uint64_t read_completion_ts(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current_time_ns;
-}
-
-static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *cq)
-{
-    return cq_of(cq)->current_time_ns + (vb_clock_ns(CLOCK_REALTIME) - vb_now_ns());
+    end_poll(vb_cq_of_extended(cq), true);
 }
 
 void vb_cq_offer_extended_polling(struct ibv_cq_ex *cq)
@@ -302,16 +236,5 @@ void vb_cq_offer_extended_polling(struct ibv_cq_ex *cq)
     cq->start_poll = start_poll;
     cq->next_poll = next_poll;
     cq->end_poll = finish_poll;
-    cq->read_opcode = read_opcode;
-    cq->read_vendor_err = read_vendor_err;
-    cq->read_byte_len = read_byte_len;
-    cq->read_imm_data = read_imm_data;
-    cq->read_qp_num = read_qp_num;
-    cq->read_src_qp = read_src_qp;
-    cq->read_wc_flags = read_wc_flags;
-    cq->read_slid = read_slid;
-    cq->read_sl = read_sl;
-    cq->read_dlid_path_bits = read_dlid_path_bits;
-    cq->read_completion_ts = read_completion_ts;
-    cq->read_completion_wallclock_ns = read_completion_wallclock_ns;
+    vb_cq_offer_fields(cq);
 }

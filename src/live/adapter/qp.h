@@ -39,6 +39,7 @@ struct vb_send_queue {
 struct vb_route {
     uint32_t epoch;
     uint32_t packet_overhead;
+    unsigned shortcut_access; /* What the responder allows at any length. */
     struct vb_target target;
 };
 

@@ -3,6 +3,7 @@
 
 #include "live/adapter/path.h"
 #include "live/adapter/send_queue.h"
+#include "live/adapter/warm_up.h"
 #include "live/fabric/address.h"
 #include "transport/qp_state.h"
 #include "wire/sizes.h"
@@ -137,6 +138,9 @@ static int modify(struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mas
     }
     qp->verbs.qp_base.state = to;
 
+    if ((mask & IBV_QP_DEST_QPN) != 0) {
+        vb_qp_warm_up(qp);
+    }
     if (to == IBV_QPS_RTS) {
         vb_send_queue_resume(qp);
     } else if ((mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) != 0 && attr->en_sqd_async_notify != 0) {

@@ -34,7 +34,7 @@ static struct slot *slot_at(const struct vb_receive_queue *queue, uint32_t index
 bool vb_receive_queue_init(struct vb_receive_queue *queue, uint32_t number, uint32_t pd,
                            uint32_t depth, uint32_t max_sge)
 {
-    const uint32_t size = 1U << vb_log2_up(depth);
+    const uint32_t size = 1U << vb_log2_up(depth + 2 * VB_RECEIVE_LOOKAHEAD);
     const uint32_t sge_bytes = max_sge * sizeof(struct ibv_sge);
     const uint32_t stride = sizeof(struct vb_receive) + sge_bytes;
     *queue = (struct vb_receive_queue){
@@ -47,7 +47,7 @@ bool vb_receive_queue_init(struct vb_receive_queue *queue, uint32_t number, uint
         .pd = pd,
         .first_free = VB_NO_SLOT,
     };
-    queue->slots = malloc((size_t)size * queue->slot_bytes);
+    queue->slots = malloc(vb_max(depth, 1) * queue->slot_bytes);
     if (queue->header.offset == 0 || queue->entries.offset == 0 || queue->slots == NULL) {
         return false;
     }
@@ -126,6 +126,9 @@ static int post_one(struct vb_receive_queue *queue, const struct ibv_recv_wr *re
     receive->slot = (uint16_t)index;
     receive->length = length;
     atomic_store_explicit(&receive->turn, ++queue->posted, memory_order_release);
+    /* Otherwise the next locked instruction after a post waits for a sender's cache. */
+    __builtin_prefetch(
+        vb_receive_at(vb_self.slice, queue->ring, queue->posted + VB_RECEIVE_LOOKAHEAD), 1);
     return 0;
 }
 

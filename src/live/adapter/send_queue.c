@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "live/adapter/requester.h"
-#include "live/adapter/service.h"
+#include "live/adapter/stalled.h"
 #include "live/adapter/window.h"
 #include "transport/qp_state.h"
 
@@ -12,16 +12,6 @@
 
 /* With unlimited retries and a timer this short, no program can tell when a retry was made. */
 static const uint64_t unnoticeable_wait_ns = 2 * VB_NS_PER_MS;
-/* For a send queue that was busy when its timer was looked at. */
-static const uint64_t second_look_ns = VB_NS_PER_MS;
-
-/* Send queues that have been waiting on a timer. Only a scan, or a reset, takes one off. */
-static struct {
-    struct vb_spinlock lock;
-    struct vb_link queues;
-} stalled = {.queues = {&stalled.queues, &stalled.queues}};
-
-atomic_bool vb_stalled_want_early_retry;
 
 static const uint8_t completion_opcodes[] = {
     [IBV_WR_RDMA_WRITE] = IBV_WC_RDMA_WRITE,
@@ -49,8 +39,13 @@ static bool has_inline_data(const struct ibv_send_wr *request)
     return (request->send_flags & IBV_SEND_INLINE) != 0 && (carriers >> request->opcode & 1) != 0;
 }
 
-static struct vb_outcome execute(struct vb_qp *qp, const struct ibv_send_wr *request)
+__attribute__((noinline)) static struct vb_outcome execute(struct vb_qp *qp,
+                                                           const struct ibv_send_wr *request)
 {
+    /* A ConnectX takes an opcode that the transport lacks, and fails it in its turn. */
+    if (VB_UNLIKELY((qp->sends.opcodes >> request->opcode & 1) == 0)) {
+        return (struct vb_outcome){.status = IBV_WC_LOC_QP_OP_ERR};
+    }
     if (VB_UNLIKELY(is_local(request->opcode))) {
         const struct vb_key_user user = {vb_self.id, qp->pd_id, qp->number};
         return (struct vb_outcome){.status =
@@ -71,8 +66,8 @@ static bool must_wait(struct vb_outcome outcome)
     return outcome.status == IBV_WC_RETRY_EXC_ERR || outcome.status == IBV_WC_RNR_RETRY_EXC_ERR;
 }
 
-__attribute__((noinline)) static void complete(struct vb_qp *qp, const struct ibv_send_wr *request,
-                                               struct vb_outcome outcome)
+VB_HOT_PATH static void complete(struct vb_qp *qp, const struct ibv_send_wr *request,
+                                 struct vb_outcome outcome)
 {
     const bool immediate =
         request->opcode == IBV_WR_SEND_WITH_IMM || request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
@@ -124,11 +119,6 @@ static struct ibv_send_wr *backlog_at(const struct vb_qp *qp, uint32_t position)
     return vb_stored_request(qp, &qp->sends.backlog, position & (qp->sends.backlog.capacity - 1));
 }
 
-static bool has_backlog(const struct vb_qp *qp)
-{
-    return qp->sends.executed != qp->sends.posted;
-}
-
 static void clear_retry(struct vb_qp *qp)
 {
     qp->sends.retry = (struct vb_retry){0};
@@ -137,7 +127,7 @@ static void clear_retry(struct vb_qp *qp)
 
 void vb_send_queue_flush(struct vb_qp *qp)
 {
-    for (; has_backlog(qp); qp->sends.executed++) {
+    for (; vb_has_backlog(qp); qp->sends.executed++) {
         complete(qp, backlog_at(qp, qp->sends.executed),
                  (struct vb_outcome){.status = IBV_WC_WR_FLUSH_ERR});
     }
@@ -164,10 +154,9 @@ static bool wait_after(struct vb_qp *qp, enum ibv_wc_status status)
     return true;
 }
 
-/* Works through the backlog until it is empty or must wait. */
-static void advance(struct vb_qp *qp)
+void vb_send_queue_advance(struct vb_qp *qp)
 {
-    while (has_backlog(qp) && vb_qp_state(qp) == IBV_QPS_RTS) {
+    while (vb_has_backlog(qp) && vb_qp_state(qp) == IBV_QPS_RTS) {
         const struct ibv_send_wr *request = backlog_at(qp, qp->sends.executed);
         const bool out_of_tries = qp->sends.retry.out_of_tries;
         const struct vb_outcome outcome = out_of_tries
@@ -181,30 +170,12 @@ static void advance(struct vb_qp *qp)
     }
 }
 
-/* Makes sure that somebody comes back for the backlog. */
-static void watch(struct vb_qp *qp)
-{
-    if (!has_backlog(qp)) {
-        return;
-    }
-    if (!qp->sends.is_stalled) {
-        qp->sends.is_stalled = true;
-        vb_spin_lock(&stalled.lock);
-        vb_list_append(&stalled.queues, &qp->sends.stalled_link);
-        vb_spin_unlock(&stalled.lock);
-    }
-    if (qp->sends.retries_early) {
-        atomic_store(&vb_stalled_want_early_retry, true);
-    }
-    vb_service_wake_by(qp->sends.retry.due_ns);
-}
-
 void vb_send_queue_resume(struct vb_qp *qp)
 {
     if (qp->sends.retry.due_ns == 0) {
-        advance(qp);
+        vb_send_queue_advance(qp);
     }
-    watch(qp);
+    vb_stalled_watch(qp);
 }
 
 void vb_send_queue_reset(struct vb_qp *qp)
@@ -214,12 +185,7 @@ void vb_send_queue_reset(struct vb_qp *qp)
     sends->next_psn = 0;
     atomic_store(&sends->retired, sends->posted);
     clear_retry(qp);
-    if (sends->is_stalled) {
-        sends->is_stalled = false;
-        vb_spin_lock(&stalled.lock);
-        vb_list_remove(&sends->stalled_link);
-        vb_spin_unlock(&stalled.lock);
-    }
+    vb_stalled_remove(qp);
 }
 
 /* The program may reuse the request, its list and its inline data as soon as the post returns. */
@@ -270,17 +236,20 @@ __attribute__((noinline)) static int defer(struct vb_qp *qp, const struct ibv_se
         if (!wait_after(qp, tried)) {
             fail(qp, request, (struct vb_outcome){.status = tried});
         }
-        watch(qp);
+        vb_stalled_watch(qp);
     }
     return 0;
 }
 
 int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
-    if (VB_UNLIKELY(has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS)) {
+    if (VB_UNLIKELY(vb_has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS)) {
         return defer(qp, request, IBV_WC_SUCCESS);
     }
-    const struct vb_outcome outcome = execute(qp, request);
+    const struct vb_outcome outcome =
+        vb_request_by_shortcut(qp, request)
+            ? (struct vb_outcome){IBV_WC_SUCCESS, request->sg_list->length}
+            : execute(qp, request);
     if (VB_UNLIKELY(must_wait(outcome))) {
         return defer(qp, request, outcome.status);
     }
@@ -292,18 +261,14 @@ int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
 static int check_bind(const struct ibv_send_wr *request)
 {
     const struct ibv_mw_bind_info *info = &request->bind_mw.bind_info;
-    if (request->bind_mw.mw == NULL || (info->mr == NULL && info->length != 0)) {
-        return EINVAL;
-    }
-    return info->mr != NULL && info->mr->pd != request->bind_mw.mw->pd ? EPERM : 0;
+    return request->bind_mw.mw == NULL || (info->mr == NULL && info->length != 0) ? EINVAL : 0;
 }
 
 int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uint32_t ahead)
 {
     const struct ibv_qp_cap *cap = &qp->attr.cap;
     if (VB_UNLIKELY((unsigned)request->opcode >= VB_COUNT(completion_opcodes) ||
-                    (qp->sends.opcodes >> request->opcode & 1) == 0 ||
-                    vb_qp_state(qp) < IBV_QPS_RTS ||
+                    qp->sends.opcodes == 0 || vb_qp_state(qp) < IBV_QPS_RTS ||
                     (qp->type == IBV_QPT_UD && request->wr.ud.ah == NULL))) {
         return EINVAL;
     }
@@ -346,7 +311,8 @@ static int post(struct vb_qp *qp, struct ibv_send_wr *request, struct ibv_send_w
     return error;
 }
 
-int vb_send_post(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+VB_HOT_PATH int vb_send_post(struct ibv_qp *qp, struct ibv_send_wr *request,
+                             struct ibv_send_wr **refused)
 {
     return post(vb_qp_of(qp), request, refused, IBV_MW_TYPE_2);
 }
@@ -367,58 +333,4 @@ int vb_send_bind_type_1(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind
         mw->rkey = request.bind_mw.rkey;
     }
     return vb_verb_result(error);
-}
-
-/* The caller holds the list's lock, which otherwise comes after a send queue's; hence the try. */
-static uint64_t scan(uint64_t now_ns)
-{
-    uint64_t next_ns = VB_NEVER;
-    atomic_store(&vb_stalled_want_early_retry, false);
-    VB_LIST_EACH (link, &stalled.queues) {
-        struct vb_qp *qp = VB_CONTAINER(link, struct vb_qp, sends.stalled_link);
-        struct vb_send_queue *sends = &qp->sends;
-        if (!vb_spin_try(&sends->lock)) {
-            atomic_store(&vb_stalled_want_early_retry, true);
-            next_ns = vb_min(next_ns, now_ns + second_look_ns);
-            continue;
-        }
-        if (sends->retries_early || sends->retry.due_ns <= now_ns) {
-            advance(qp);
-        }
-        if (!has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS) {
-            sends->is_stalled = false;
-            vb_list_remove(link);
-        } else {
-            next_ns = vb_min(next_ns, sends->retry.due_ns);
-            if (sends->retries_early) {
-                atomic_store(&vb_stalled_want_early_retry, true);
-            }
-        }
-        vb_spin_unlock(&sends->lock);
-    }
-    return next_ns;
-}
-
-uint64_t vb_stalled_retry_due(void)
-{
-    vb_spin_lock(&stalled.lock);
-    const uint64_t next_ns = scan(vb_now_ns());
-    vb_spin_unlock(&stalled.lock);
-    return next_ns;
-}
-
-void vb_stalled_retry_now(void)
-{
-    if (vb_spin_try(&stalled.lock)) {
-        const uint64_t next_ns = scan(vb_now_ns());
-        vb_spin_unlock(&stalled.lock);
-        vb_service_wake_by(next_ns);
-    }
-}
-
-void vb_stalled_forget(void)
-{
-    vb_list_init(&stalled.queues);
-    vb_spin_unlock(&stalled.lock);
-    vb_stalled_want_early_retry = false;
 }

@@ -14,6 +14,13 @@ int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uin
 /* Posts a request that has passed that check. Gives 0 or ENOMEM. */
 int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request);
 
+static inline bool vb_has_backlog(const struct vb_qp *qp)
+{
+    return qp->sends.executed != qp->sends.posted;
+}
+
+/* Works through the backlog until it is empty or must wait. */
+void vb_send_queue_advance(struct vb_qp *qp);
 void vb_send_queue_resume(struct vb_qp *qp);
 void vb_send_queue_flush(struct vb_qp *qp);
 void vb_send_queue_reset(struct vb_qp *qp);
@@ -32,21 +39,3 @@ vb_stored_request(const struct vb_qp *qp, const struct vb_request_store *store, 
 {
     return (struct ibv_send_wr *)(store->requests + index * vb_stored_request_bytes(qp));
 }
-
-/* These need no lock. */
-
-/* Tries again the requests whose time has come, and gives when the next one's will. */
-uint64_t vb_stalled_retry_due(void);
-
-extern atomic_bool vb_stalled_want_early_retry;
-void vb_stalled_retry_now(void);
-
-/* For polls. A sender that has outrun its receiver need not sit out a short timer. */
-static inline void vb_stalled_retry_early(void)
-{
-    if (VB_UNLIKELY(atomic_load_explicit(&vb_stalled_want_early_retry, memory_order_relaxed))) {
-        vb_stalled_retry_now();
-    }
-}
-
-void vb_stalled_forget(void);

@@ -128,6 +128,8 @@ static uint32_t switch_pages(uint64_t start, uint64_t end)
         return 0;
     }
 
+    vb_arena_populate((void *)start, length);
+
     struct vb_extent *extent = &vb_self.slice->extents[slot];
     extent->address = start;
     extent->length = length;

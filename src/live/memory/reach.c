@@ -2,9 +2,6 @@
 
 #include "live/memory/copy.h"
 #include "live/memory/help.h"
-#include "live/shared/counters.h"
-
-#include <string.h>
 
 enum {
     /* Below these, the extra system calls cost more than they save. */
@@ -17,53 +14,34 @@ static void count(const struct vb_visit *visit, enum vb_way way, size_t length)
     vb_count(&visit->visitor->moved_bytes[way], length);
 }
 
-static void store_in_order(char *to, const char *from, size_t length)
+/* It ends in the widest store that fits, so that no flag is seen half written. */
+void vb_store_short(char *to, const char *from, size_t length)
 {
-    if (length >= VB_LAST_BYTES) {
-        const size_t body = length - VB_LAST_BYTES;
-        /* The last word is read first, in case a loopback's buffers overlap. */
-        uint64_t last;
-        memcpy(&last, from + body, sizeof last);
-        if (body != 0) {
-            memmove(to, from, body);
-        }
-        atomic_thread_fence(memory_order_release);
-        memcpy(to + body, &last, sizeof last);
-        return;
+    const size_t last = length >= sizeof(uint32_t)   ? sizeof(uint32_t)
+                        : length >= sizeof(uint16_t) ? sizeof(uint16_t)
+                                                     : 1;
+    const size_t body = length - last;
+    for (size_t i = 0; i < body; i++) {
+        to[i] = from[i];
     }
-    /* Shorter writes end in the widest store that fits, so that no flag is seen half written. */
-    if (length >= sizeof(uint32_t)) {
-        const size_t body = length - sizeof(uint32_t);
-        for (size_t i = 0; i < body; i++) {
-            to[i] = from[i];
-        }
-        atomic_thread_fence(memory_order_release);
+    atomic_thread_fence(memory_order_release);
+    if (last == sizeof(uint32_t)) {
         memcpy(to + body, from + body, sizeof(uint32_t));
-    } else if (length >= sizeof(uint16_t)) {
-        const size_t body = length - sizeof(uint16_t);
-        if (body != 0) {
-            to[0] = from[0];
-        }
-        atomic_thread_fence(memory_order_release);
+    } else if (last == sizeof(uint16_t)) {
         memcpy(to + body, from + body, sizeof(uint16_t));
     } else {
-        atomic_thread_fence(memory_order_release);
         to[0] = from[0];
     }
 }
 
 static enum vb_moved by_view(const struct vb_visit *visit, const struct vb_move *move, char *mapped)
 {
-    if (move->write) {
-        store_in_order(mapped, move->local, move->length);
-    } else {
-        memmove(move->local, mapped, move->length);
-    }
-    count(visit, VB_WAY_MAPPED, move->length);
+    vb_view_copy(visit, mapped, move->local, move->length, move->write);
     return vb_view_was_withdrawn(visit, move->remote) ? VB_MOVE_REVOKED : VB_MOVED;
 }
 
-static enum vb_moved by_copy(const struct vb_visit *visit, const struct vb_move *move)
+__attribute__((noinline)) static enum vb_moved by_copy(const struct vb_visit *visit,
+                                                       const struct vb_move *move)
 {
     const enum vb_moved moved = vb_copy(visit, move);
     count(visit, VB_WAY_COPY, moved == VB_MOVED ? move->length : 0);

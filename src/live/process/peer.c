@@ -73,6 +73,7 @@ static struct vb_view *map_view(const struct vb_extent *shared, uint32_t extent)
         free(view);
         return NULL;
     }
+    vb_arena_populate(view->base, view->length);
     return view;
 }
 

@@ -18,6 +18,7 @@ struct vb_peer {
     struct vb_slice *slice;
     struct vb_process_record *record;
     uint32_t next_stage;
+    uint32_t warmed_for; /* The process whose queues have been mapped ahead of use. */
     /* The process whose /proc/self/mem this is, above the descriptor; 0 while there is none. */
     _Atomic uint64_t memory_file;
     struct vb_view *_Atomic views[VB_EXTENT_SLOTS];

@@ -45,6 +45,15 @@ struct vb_arena *vb_arena_map(int file)
     return vb_arena_map_range(file, 0, sizeof(struct vb_arena));
 }
 
+void vb_arena_populate(const void *start, size_t length)
+{
+    const size_t largest = 4 << 20;
+    const uint64_t first = vb_round_down((uint64_t)start, (uint64_t)getpagesize());
+    if (length <= largest) {
+        syscall(SYS_madvise, first, (uint64_t)start + length - first, MADV_POPULATE_WRITE);
+    }
+}
+
 void vb_arena_discard(int file, uint64_t offset, uint64_t length)
 {
     TEMP_FAILURE_RETRY(

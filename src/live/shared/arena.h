@@ -56,6 +56,8 @@ int vb_arena_create(struct vb_error *error);
 /* Both give NULL and errno on failure. */
 struct vb_arena *vb_arena_map(int file);
 void *vb_arena_map_range(int file, uint64_t offset, size_t length);
+/* Takes the page faults of a mapped range now, unless it is so large that it may be sparse. */
+void vb_arena_populate(const void *start, size_t length);
 /* Frees the memory of a range, which then reads as zeros. */
 void vb_arena_discard(int file, uint64_t offset, uint64_t length);
 

@@ -5,41 +5,48 @@
 
 #include <string.h>
 
-/* An entry's word: a ticket, then the process slot of an unfinished producer, then the phase. */
+/* A claim: a ticket, then the process slot of a producer that has not let go, then the phase. */
 enum phase {
     PHASE_VOID, /* Nothing is here, and the next lap may use it. */
     PHASE_FULL,
     PHASE_CLAIMED,
-    PHASE_ABANDONED, /* Its producer may yet write to it, so every lap passes it by. */
+    /* Every lap passes these by until their producer is back, and learns from them how it fared. */
+    PHASE_ABANDONED,
+    PHASE_DELIVERED,
 };
 
 enum {
-    PHASE_BITS = 2,
+    PHASE_BITS = 3,
     TICKET_SHIFT = PHASE_BITS + VB_PROCESS_SLOT_BITS,
     /* A producer that is running finishes in far fewer. */
     PATIENCE_ROUNDS = 64,
 };
 
-static const uint64_t sealed = UINT64_MAX;
+static const uint64_t sealed_ticket = UINT64_MAX >> TICKET_SHIFT;
 
-static uint64_t make_word(uint64_t ticket, uint32_t slot, enum phase phase)
+static uint64_t make_claim(uint64_t ticket, uint32_t slot, enum phase phase)
 {
     return ticket << TICKET_SHIFT | (uint64_t)slot << PHASE_BITS | phase;
 }
 
-static uint64_t ticket_of(uint64_t word)
+static uint64_t ticket_of(uint64_t claim)
 {
-    return word >> TICKET_SHIFT;
+    return claim >> TICKET_SHIFT;
 }
 
-static uint32_t slot_of(uint64_t word)
+static uint32_t slot_of(uint64_t claim)
 {
-    return (word >> PHASE_BITS) % VB_PROCESS_SLOTS;
+    return (claim >> PHASE_BITS) % VB_PROCESS_SLOTS;
 }
 
-static enum phase phase_of(uint64_t word)
+static enum phase phase_of(uint64_t claim)
 {
-    return (enum phase)(word % (1 << PHASE_BITS));
+    return (enum phase)(claim % (1 << PHASE_BITS));
+}
+
+static _Atomic uint64_t *claim_at(struct vb_completion *entries, uint64_t mask, uint64_t ticket)
+{
+    return (_Atomic uint64_t *)(entries + mask + 1) + (ticket & mask);
 }
 
 void vb_completion_ring_init(struct vb_completion_ring *ring, uint32_t entries, uint32_t size,
@@ -52,6 +59,7 @@ void vb_completion_ring_init(struct vb_completion_ring *ring, uint32_t entries, 
     ring->tail = size;
     ring->head_seen = size;
     ring->head = size;
+    ring->doubtful_below = size;
 }
 
 static bool has_room(struct vb_completion_ring *ring, uint64_t ticket)
@@ -64,36 +72,40 @@ static bool has_room(struct vb_completion_ring *ring, uint64_t ticket)
     return ticket < head + ring->capacity;
 }
 
-static bool may_still_be_written(struct vb_arena *arena, uint64_t word)
+static bool is_still_held(struct vb_arena *arena, uint64_t claim)
 {
-    const uint32_t producer = atomic_load(&arena->processes[slot_of(word)].id);
-    return phase_of(word) == PHASE_ABANDONED && producer != 0 &&
+    const uint32_t producer = atomic_load(&arena->processes[slot_of(claim)].id);
+    return phase_of(claim) >= PHASE_CLAIMED && producer != 0 &&
            vb_process_is_alive(arena, producer);
 }
 
-/* After a failed guess at the entry's word, which was `word`. Otherwise moves `*ticket` on. */
-VB_COLD static bool claim_contended(struct vb_arena *arena, struct vb_completion *entry,
-                                    uint64_t word, uint64_t *ticket, uint32_t slot)
+/* For an entry that was not simply free. Unless it is claimed, `*ticket` moves on. */
+VB_COLD static bool claim_contended(struct vb_arena *arena, _Atomic uint64_t *claim,
+                                    uint64_t *ticket, uint32_t slot)
 {
-    while (ticket_of(word) < *ticket) {
-        const bool usable = !may_still_be_written(arena, word);
-        const uint64_t next = usable ? make_word(*ticket, slot, PHASE_CLAIMED)
-                                     : make_word(*ticket, slot_of(word), PHASE_ABANDONED);
-        if (atomic_compare_exchange_strong(&entry->word, &word, next)) {
+    uint64_t seen = atomic_load(claim);
+    while (ticket_of(seen) < *ticket) {
+        const bool usable = !is_still_held(arena, seen);
+        /* The consumer has passed the last lap's entry, and took it unless it abandoned it. */
+        const enum phase fate =
+            phase_of(seen) == PHASE_ABANDONED ? PHASE_ABANDONED : PHASE_DELIVERED;
+        const uint64_t next = usable ? make_claim(*ticket, slot, PHASE_CLAIMED)
+                                     : make_claim(*ticket, slot_of(seen), fate);
+        if (atomic_compare_exchange_strong(claim, &seen, next)) {
             if (usable) {
                 return true;
             }
-            word = next;
+            seen = next;
         }
     }
-    *ticket = ticket_of(word) + 1;
+    *ticket = ticket_of(seen) + 1;
     return false;
 }
 
-VB_COLD static void give_back(struct vb_completion *entry, uint64_t word)
+VB_COLD static void cast_doubt_below(struct vb_completion_ring *ring, uint64_t ticket)
 {
-    while (word != sealed && !atomic_compare_exchange_weak(
-                                 &entry->word, &word, make_word(ticket_of(word), 0, PHASE_VOID))) {
+    uint64_t seen = atomic_load(&ring->doubtful_below);
+    while (seen < ticket && !atomic_compare_exchange_weak(&ring->doubtful_below, &seen, ticket)) {
     }
 }
 
@@ -103,37 +115,65 @@ enum attempt {
     AGAIN,
 };
 
-static enum attempt try_add(struct vb_arena *arena, struct vb_completion_ring *ring,
-                            struct vb_completion *entries, uint32_t slot,
-                            const struct vb_completion_draft *draft, uint64_t time_ns)
+/* For a producer whose claim others have changed to `seen`. */
+VB_COLD static enum attempt give_back(_Atomic uint64_t *claim, uint64_t seen)
 {
-    uint64_t ticket = atomic_load_explicit(&ring->tail, memory_order_relaxed);
-    struct vb_completion *entry = NULL;
-    for (bool claimed = false; !claimed;) {
-        if (VB_UNLIKELY(!has_room(ring, ticket))) {
-            return NO_ROOM;
-        }
-        entry = &entries[ticket & ring->mask];
-        /* Guessing the word, not reading it, takes the polled cache line in one transfer. */
-        uint64_t word = make_word(ticket - ring->mask - 1, 0, PHASE_FULL);
-        claimed = atomic_compare_exchange_strong(&entry->word, &word,
-                                                 make_word(ticket, slot, PHASE_CLAIMED)) ||
-                  claim_contended(arena, entry, word, &ticket, slot);
+    const enum attempt outcome = phase_of(seen) == PHASE_DELIVERED ? ADDED : AGAIN;
+    while (
+        ticket_of(seen) != sealed_ticket &&
+        !atomic_compare_exchange_weak(claim, &seen, make_claim(ticket_of(seen), 0, PHASE_VOID))) {
     }
+    return outcome;
+}
 
-    entry->header = draft->header;
-    memcpy(entry->payload, draft->body, draft->body_length);
+static void fill(struct vb_completion *entry, const struct vb_completion_draft *draft,
+                 uint64_t time_ns)
+{
+    /* A constant length spares the commonest case a call. */
+    if (draft->body_length == sizeof entry->wr_id) {
+        memcpy(entry->payload, draft->body, sizeof entry->wr_id);
+    } else {
+        memcpy(entry->payload, draft->body, draft->body_length);
+    }
     if (draft->source != NULL) {
         entry->source = *draft->source;
     }
     if (time_ns != 0) {
         entry->time_ns = time_ns;
     }
-    uint64_t word = make_word(ticket, slot, PHASE_CLAIMED);
-    if (VB_UNLIKELY(!atomic_compare_exchange_strong(&entry->word, &word,
-                                                    make_word(ticket, 0, PHASE_FULL)))) {
-        give_back(entry, word);
-        return AGAIN;
+    entry->header = draft->header;
+}
+
+static enum attempt try_add(struct vb_arena *arena, struct vb_completion_ring *ring,
+                            struct vb_completion *entries, uint32_t slot,
+                            const struct vb_completion_draft *draft, uint64_t time_ns)
+{
+    const uint64_t mask = ring->mask;
+    uint64_t ticket = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+    _Atomic uint64_t *claim = NULL;
+    for (bool claimed = false; !claimed;) {
+        if (VB_UNLIKELY(!has_room(ring, ticket))) {
+            return NO_ROOM;
+        }
+        claim = claim_at(entries, mask, ticket);
+        uint64_t seen = atomic_load_explicit(claim, memory_order_relaxed);
+        claimed = VB_LIKELY(phase_of(seen) < PHASE_CLAIMED && ticket_of(seen) < ticket &&
+                            atomic_compare_exchange_strong(
+                                claim, &seen, make_claim(ticket, slot, PHASE_CLAIMED))) ||
+                  claim_contended(arena, claim, &ticket, slot);
+    }
+    if (VB_UNLIKELY(atomic_load(claim_at(entries, mask, ticket - 1)) !=
+                    make_claim(ticket - 1, 0, PHASE_FULL))) {
+        cast_doubt_below(ring, ticket);
+    }
+
+    struct vb_completion *entry = &entries[ticket & mask];
+    fill(entry, draft, time_ns);
+    atomic_store_explicit(&entry->ticket, ticket, memory_order_release);
+    uint64_t seen = make_claim(ticket, slot, PHASE_CLAIMED);
+    if (VB_UNLIKELY(
+            !atomic_compare_exchange_strong(claim, &seen, make_claim(ticket, 0, PHASE_FULL)))) {
+        return give_back(claim, seen);
     }
     atomic_store_explicit(&ring->tail, ticket + 1, memory_order_relaxed);
     return ADDED;
@@ -155,52 +195,63 @@ bool vb_completion_add(struct vb_arena *arena, struct vb_slice *slice, struct vb
     }
 }
 
-static uint64_t word_at(const struct vb_ring_reader *reader, uint64_t ticket)
+static bool is_filled(const struct vb_ring_reader *reader, uint64_t ticket)
 {
-    return atomic_load_explicit(&reader->entries[ticket & reader->mask].word, memory_order_acquire);
+    return atomic_load_explicit(&reader->entries[ticket & reader->mask].ticket,
+                                memory_order_acquire) == ticket;
+}
+
+static bool is_doubtful(const struct vb_ring_reader *reader, uint64_t ticket)
+{
+    return ticket < atomic_load_explicit(&reader->ring->doubtful_below, memory_order_acquire);
 }
 
 bool vb_completion_may_wait(const struct vb_ring_reader *reader)
 {
     const uint64_t head = atomic_load_explicit(&reader->ring->head, memory_order_relaxed);
-    return ticket_of(word_at(reader, head)) >= head;
+    return is_filled(reader, head) || is_doubtful(reader, head);
 }
 
-/* True once the entry's word has changed, by our hand or its producer's. */
-VB_COLD static bool abandon_if_in_the_way(const struct vb_ring_reader *reader, uint64_t ticket,
-                                          uint64_t word)
+/* Decides, once and for all, whether a doubtful entry holds a completion. */
+VB_COLD static bool settle(const struct vb_ring_reader *reader, uint64_t ticket)
 {
-    if (ticket_of(word_at(reader, ticket + 1)) <= ticket) {
-        return false;
-    }
-    for (unsigned round = 0; round < PATIENCE_ROUNDS && word_at(reader, ticket) == word; round++) {
+    _Atomic uint64_t *claim = claim_at(reader->entries, reader->mask, ticket);
+    for (unsigned round = 0;; round++) {
+        uint64_t seen = atomic_load(claim);
+        if (phase_of(seen) != PHASE_CLAIMED) {
+            return seen == make_claim(ticket, 0, PHASE_FULL);
+        }
+        if (is_filled(reader, ticket)) {
+            return true;
+        }
+        if (round >= PATIENCE_ROUNDS) {
+            atomic_compare_exchange_strong(claim, &seen,
+                                           make_claim(ticket, slot_of(seen), PHASE_ABANDONED));
+        }
         vb_cpu_relax();
     }
-    atomic_compare_exchange_strong(&reader->entries[ticket & reader->mask].word, &word,
-                                   make_word(ticket, slot_of(word), PHASE_ABANDONED));
-    return true;
 }
 
 struct vb_completion *vb_completion_find(const struct vb_ring_reader *reader, uint64_t *ticket)
 {
-    for (;;) {
-        const uint64_t word = word_at(reader, *ticket);
-        if (VB_LIKELY(word == make_word(*ticket, 0, PHASE_FULL))) {
-            return &reader->entries[*ticket & reader->mask];
-        }
-        if (ticket_of(word) != *ticket) {
-            return NULL;
-        }
-        if (phase_of(word) != PHASE_CLAIMED) {
-            ++*ticket;
-        } else if (!abandon_if_in_the_way(reader, *ticket, word)) {
-            return NULL;
+    for (; VB_UNLIKELY(is_doubtful(reader, *ticket)); ++*ticket) {
+        if (settle(reader, *ticket)) {
+            break;
         }
     }
+    return is_filled(reader, *ticket) ? &reader->entries[*ticket & reader->mask] : NULL;
 }
 
 struct vb_completion *vb_completion_seal(const struct vb_ring_reader *reader, uint64_t ticket)
 {
-    struct vb_completion *entry = &reader->entries[ticket & reader->mask];
-    return atomic_exchange(&entry->word, sealed) == make_word(ticket, 0, PHASE_FULL) ? entry : NULL;
+    _Atomic uint64_t *claim = claim_at(reader->entries, reader->mask, ticket);
+    uint64_t seen = atomic_load(claim);
+    bool filled = false;
+    enum phase fate = PHASE_ABANDONED;
+    do {
+        filled = phase_of(seen) == PHASE_FULL ||
+                 (phase_of(seen) == PHASE_CLAIMED && is_filled(reader, ticket_of(seen)));
+        fate = filled || phase_of(seen) == PHASE_DELIVERED ? PHASE_DELIVERED : PHASE_ABANDONED;
+    } while (!atomic_compare_exchange_weak(claim, &seen, make_claim(sealed_ticket, 0, fate)));
+    return filled && ticket_of(seen) == ticket ? &reader->entries[ticket & reader->mask] : NULL;
 }

@@ -1,8 +1,9 @@
 /* The shared part of a completion queue: any number of processes add, and its owner takes.
  *
- * A producer claims an entry, fills it and publishes it, each by changing the entry's word. It may
- * be killed or stopped in between, so the consumer does not wait: once a later entry is claimed it
- * abandons the unfinished one. A producer that finds its entry abandoned starts again. */
+ * A producer claims an entry, fills it, and releases its claim. Claims lie apart from the entries,
+ * so the cache line that the consumer polls changes hands only once. A producer may be killed or
+ * stopped on the way, so the consumer does not wait: once a later entry is claimed it abandons the
+ * unfinished one. A producer that finds its entry abandoned starts again. */
 #pragma once
 
 #include "live/shared/slice.h"
@@ -46,7 +47,7 @@ struct vb_datagram_source {
 
 /* Two cache lines, of which most completions touch only the first. */
 struct vb_completion {
-    _Alignas(2 * VB_CACHE_LINE) _Atomic uint64_t word;
+    _Alignas(2 * VB_CACHE_LINE) _Atomic uint64_t ticket; /* Stored last. */
     struct vb_completion_header header;
     union {
         uint64_t wr_id; /* Of a send queue's request. */
@@ -58,7 +59,7 @@ struct vb_completion {
 };
 
 struct vb_completion_ring {
-    uint32_t entries; /* Offset into the slice. */
+    uint32_t entries; /* Offset into the slice. One claim for each follows them. */
     uint32_t mask;
     uint32_t capacity;
 
@@ -67,6 +68,8 @@ struct vb_completion_ring {
     _Atomic uint64_t head_seen;
 
     _Alignas(2 * VB_CACHE_LINE) _Atomic uint64_t head;
+    /* Below this ticket an entry may be missing, and only its claim tells. */
+    _Atomic uint64_t doubtful_below;
 };
 
 enum vb_arming {
@@ -91,7 +94,13 @@ struct vb_completion_draft {
     const struct vb_datagram_source *source;
 };
 
-/* `entries` is zeroed memory for `size`, a power of two that is no less than `capacity`. */
+static inline size_t vb_completion_ring_bytes(uint32_t size)
+{
+    return size * (sizeof(struct vb_completion) + sizeof(uint64_t));
+}
+
+/* `entries` is that much zeroed memory for `size`, a power of two that is no less than `capacity`.
+ */
 void vb_completion_ring_init(struct vb_completion_ring *ring, uint32_t entries, uint32_t size,
                              uint32_t capacity);
 

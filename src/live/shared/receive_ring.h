@@ -5,6 +5,10 @@
 
 #include <infiniband/verbs.h>
 
+/* Each side fetches entries this far ahead. The ring has room to spare, so that they do not meet.
+ */
+#define VB_RECEIVE_LOOKAHEAD 4
+
 struct vb_receive {
     _Atomic uint32_t turn; /* Its position plus one, stored last. */
     uint16_t slot;
@@ -70,7 +74,7 @@ static inline bool vb_receive_take(struct vb_slice *slice, struct vb_receive_rin
         }
         if (atomic_compare_exchange_strong(&ring->head, &head, head + 1)) {
             /* The next message then finds its receive in this core's cache. */
-            __builtin_prefetch(vb_receive_at(slice, ring, head + 2));
+            __builtin_prefetch(vb_receive_at(slice, ring, head + VB_RECEIVE_LOOKAHEAD));
             return true;
         }
     }
