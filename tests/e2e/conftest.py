@@ -1,5 +1,13 @@
+import contextlib
+
 import pytest
-from harness import Fabric, Sandbox
+from harness import BUILD, Fabric, Sandbox, SanitizedSandbox
+
+
+@contextlib.contextmanager
+def fabrics_in(sandbox):
+    with contextlib.ExitStack() as stack:
+        yield lambda *words: stack.enter_context(contextlib.closing(Fabric(sandbox, *words)))
 
 
 @pytest.fixture(scope="session")
@@ -11,17 +19,27 @@ def sandbox():
 @pytest.fixture
 def start_fabric(sandbox):
     """Starts named fabrics, with the arguments of `verbena up`, and stops them afterwards."""
-    fabrics = []
-
-    def start(*arguments):
-        fabrics.append(Fabric(sandbox, *arguments))
-        return fabrics[-1]
-
-    yield start
-    for fabric in fabrics:
-        fabric.close()
+    with fabrics_in(sandbox) as start:
+        yield start
 
 
 @pytest.fixture
 def fabric(start_fabric):
     return start_fabric("pair")
+
+
+@pytest.fixture(scope="session")
+def sanitized_sandbox():
+    if not (BUILD / "sanitized").exists():
+        pytest.skip("there is no sanitized build; `make sanitized` makes one")
+    with SanitizedSandbox() as box:
+        yield box
+
+
+@pytest.fixture
+def start_sanitized_fabric(sanitized_sandbox):
+    """As start_fabric. A sanitizer's report from any process fails the test."""
+    with fabrics_in(sanitized_sandbox) as start:
+        yield start
+    if reports := sanitized_sandbox.take_reports():
+        pytest.fail(reports, pytrace=False)

@@ -15,7 +15,8 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VERBENA_BUILD", REPOSITORY / "build"))
-TIMEOUT_S = 120
+TIMEOUT_S = int(os.environ.get("VERBENA_TEST_TIMEOUT", 120))
+EXCHANGE_PORT = 18515  # Where perftest's and the pingpong programs' servers listen.
 
 
 def wait_until(condition, what, timeout=TIMEOUT_S):
@@ -24,6 +25,14 @@ def wait_until(condition, what, timeout=TIMEOUT_S):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.002)
     return result
+
+
+def has_ended(pid):
+    """For a process that is not our child, and that nobody may ever reap."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 class Process:
@@ -128,6 +137,11 @@ class Sandbox:
             os.chown(path, self.user.pw_uid, self.user.pw_gid)
         return path
 
+    def preloading(self, *names):
+        """The environment that loads these libraries of tests/surroundings into a program."""
+        paths = [self.environment.get("LD_PRELOAD"), *(f"{self.root}/tests/{n}.so" for n in names)]
+        return {"LD_PRELOAD": ":".join(filter(None, paths))}
+
     def start(self, *command, env=None, **popen):
         if self.user:
             popen = {"user": self.user.pw_uid, "group": self.user.pw_gid, **popen}
@@ -137,6 +151,29 @@ class Sandbox:
 
     def run(self, *command, check=True, **options):
         return self.start(*command, **options).wait(check)
+
+
+class SanitizedSandbox(Sandbox):
+    """For the build with ASan and UBSan. Reports go to files, as the daemon has no stderr."""
+
+    def __init__(self):
+        super().__init__(BUILD / "sanitized")
+        self._reports = self.folder("reports")
+        # An abort ends all processes of a test at once; a plain exit would leave the rest waiting.
+        options = f"abort_on_error=1:log_path={self._reports}/report"
+        runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True)
+        self.environment |= {
+            "ASAN_OPTIONS": f"{options}:detect_leaks=0",  # Most clients free little at exit.
+            "UBSAN_OPTIONS": options,
+            "LD_PRELOAD": runtime.strip(),
+        }
+
+    def take_reports(self):
+        files = sorted(self._reports.iterdir())
+        text = "".join(file.read_text() for file in files)
+        for file in files:
+            file.unlink()
+        return text
 
 
 class Fabric:
@@ -149,6 +186,7 @@ class Fabric:
         self.name = f"test-{next(self._numbers)}"
         self._processes = []
         sandbox.run("verbena", "up", "--name", self.name, *arguments)
+        (self.folder,) = sandbox.runtime.glob(f"*/{self.name}")
         self.addresses = {host["name"]: host["address"] for host in self.status()["hosts"]}
 
     def close(self):
@@ -196,3 +234,10 @@ class Fabric:
         server = self.start(host, *command, **options)
         server.wait_for(lambda: self.is_listening(host, port), f"a listener on {host}:{port}")
         return server
+
+    def between_hosts(self, *command, **options):
+        """Runs a server on node1 and its client, which names it, on node2. Both must succeed."""
+        server = self.serve("node1", EXCHANGE_PORT, *command, **options)
+        client = self.run("node2", *command, "node1", check=False, **options)
+        assert client.returncode == 0, f"{client.describe()}\n{server.describe()}"
+        return server.wait(), client

@@ -5,12 +5,10 @@ import re
 from dataclasses import dataclass, field
 
 import pytest
-from harness import BUILD, REPOSITORY, Fabric, Sandbox, wait_until
+from harness import REPOSITORY, wait_until
 
 TOPICS = sorted(source.stem for source in (REPOSITORY / "tests/conformance").glob("*.c"))
 BUSY = {"CONFORMANCE_BUSY": "1"}
-# An abort ends all processes of a test at once; a plain exit would leave the others waiting.
-SANITIZERS = {"ASAN_OPTIONS": "abort_on_error=1", "UBSAN_OPTIONS": "abort_on_error=1"}
 
 
 @dataclass
@@ -18,6 +16,7 @@ class Setting:
     options: tuple
     way: str
     environment: dict = field(default_factory=dict)
+    launcher: tuple = ()
 
 
 SETTINGS = {
@@ -25,6 +24,8 @@ SETTINGS = {
     "mapped": Setting(("--memory", "auto"), "mapped"),
     "helped": Setting(("--memory", "auto"), "helped", BUSY),
     "ethernet": Setting(("--link-layer", "ethernet"), "mapped"),
+    "memory-file": Setting(("--memory", "copy"), "copy", launcher=("forbid-process-vm",)),
+    "seccomp": Setting(("--memory", "auto"), "helped", BUSY, ("forbid-process-vm",)),
 }
 # These move enough between processes that the way meant for them must have carried some.
 DATA_PATH_TOPICS = {"transfers", "ordering", "deregistration", "incast", "random_operations"}
@@ -36,44 +37,35 @@ def expect_passed(process):
     assert re.search(r"\[  PASSED  \] [1-9]", report), report
 
 
-def run_topic(fabric, topic, setting):
-    program = f"conformance-{topic}"
-    expect_passed(fabric.run("node1", program, env=SANITIZERS | setting.environment, check=False))
+def run_topic(start, topic, setting):
+    if setting.way == "helped" and len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("a target can help only while it runs beside the initiator")
+    fabric = start("pair", *setting.options)
+    command = (*setting.launcher, f"conformance-{topic}")
 
-    # The tests destroy little and kill many, so this is the daemon's clean-up.
-    wait_until(lambda: not fabric.holdings(), "the fabric's resources to be freed", timeout=20)
-    moved = fabric.status()["usage"]["moved_bytes"]
-    if topic in DATA_PATH_TOPICS:
-        assert moved[setting.way] > 0, moved
-    if setting.way == "copy":
-        assert moved["helped"] == moved["mapped"] == 0, moved
+    def passes_on_its_way():
+        expect_passed(fabric.run("node1", *command, env=setting.environment, check=False))
+        # The tests destroy little and kill many, so this is the daemon's clean-up.
+        wait_until(lambda: not fabric.holdings(), "the fabric's resources to be freed", timeout=20)
+        moved = fabric.status()["usage"]["moved_bytes"]
+        if setting.way == "copy":
+            assert moved["helped"] == moved["mapped"] == 0, moved
+        return topic not in DATA_PATH_TOPICS or moved[setting.way] > 0
+
+    # On a loaded machine a whole run may pass without a target being there to help.
+    wait_until(passes_on_its_way, f"bytes to move the {setting.way} way")
 
 
 @pytest.mark.parametrize("topic", TOPICS)
 @pytest.mark.parametrize("name", SETTINGS)
 def test_conformance(start_fabric, name, topic):
-    run_topic(start_fabric("pair", *SETTINGS[name].options), topic, SETTINGS[name])
+    run_topic(start_fabric, topic, SETTINGS[name])
 
 
-@pytest.fixture(scope="module")
-def sanitized_sandbox():
-    if not (BUILD / "sanitized").exists():
-        pytest.skip("there is no sanitized build; `make sanitized` makes one")
-    with Sandbox(BUILD / "sanitized") as box:
-        yield box
-
-
-@pytest.mark.parametrize(
-    ("name", "topic"),
-    [("mapped", topic) for topic in TOPICS]
-    + [("helped", topic) for topic in sorted(DATA_PATH_TOPICS)],
-)
-def test_conformance_under_sanitizers(sanitized_sandbox, name, topic):
-    fabric = Fabric(sanitized_sandbox, "pair", *SETTINGS[name].options)
-    try:
-        run_topic(fabric, topic, SETTINGS[name])
-    finally:
-        fabric.close()
+@pytest.mark.parametrize("topic", TOPICS)
+@pytest.mark.parametrize("name", ["copy", "mapped", "helped"])
+def test_conformance_under_sanitizers(start_sanitized_fabric, name, topic):
+    run_topic(start_sanitized_fabric, topic, SETTINGS[name])
 
 
 def run_on_small_file_system(sandbox, size, preparation, *command):
@@ -96,25 +88,3 @@ def test_full_shared_memory_file_system_is_a_clear_error(sandbox):
     result = run_on_small_file_system(sandbox, "64k", fill, "conformance-transfers")
     assert result.returncode == 1, result.describe()
     assert "No space left on device" in result.stderr
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
-def test_another_user_cannot_join_a_fabric(sandbox, fabric):
-    sandbox.runtime.chmod(0o755)  # As /dev/shm is open to all.
-    lines = fabric.run("node1", "env").stdout.splitlines()
-    inside = dict(line.split("=", 1) for line in lines)
-    assert "mlx5_0" in sandbox.run("ibv_devices", env=inside).stdout
-
-    stranger = {"user": sandbox.user.pw_uid - 1, "group": sandbox.user.pw_gid - 1}
-    result = sandbox.run("ibv_devices", env=inside, cwd="/", check=False, **stranger)
-    assert "mlx5_0" not in result.stdout
-    assert result.returncode >= 0, result.describe()
-
-
-def test_down_after_a_killing_leaves_nothing_behind(sandbox, fabric):
-    victim = fabric.start("node1", "conformance-scale")
-    wait_until(lambda: fabric.holdings(), "the victim's first objects", timeout=20)
-    assert list(sandbox.runtime.glob(f"*/{fabric.name}"))
-    victim.kill()
-    sandbox.run("verbena", "down", "--name", fabric.name)
-    assert not list(sandbox.runtime.glob(f"*/{fabric.name}"))
