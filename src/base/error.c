@@ -38,8 +38,11 @@ bool vb_fail_errno(struct vb_error *error, const char *format, ...)
     describe(error, VB_EXIT_FAILED, format, arguments);
     va_end(arguments);
 
-    const size_t used = strlen(error->message);
-    snprintf(error->message + used, sizeof error->message - used, ": %s", strerror(cause));
+    /* A long path is cut short rather than the cause. */
+    const char *reason = strerror(cause);
+    const size_t used =
+        vb_min(strlen(error->message), sizeof error->message - sizeof ": " - strlen(reason));
+    snprintf(error->message + used, sizeof error->message - used, ": %s", reason);
     errno = cause;
     return false;
 }
