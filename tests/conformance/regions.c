@@ -3,6 +3,8 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 static void remote_write_and_atomic_rights_need_local_write(void)
 {
@@ -158,18 +160,34 @@ static const struct operation faulting[] = {
     {"atomic", IBV_WR_ATOMIC_FETCH_AND_ADD, 8},
 };
 
-static void on_demand_page_that_cannot_be_had_is_an_access_error(void)
+static void expect_on_demand_pages_to_fault(uint8_t *pages)
 {
     const struct operation *row = current_row();
     struct end *end = start_pair((struct shape){0});
     if (turn_of(end->peer)) {
-        uint8_t *pages = map_pages(DEFAULT_LENGTH);
-        assert_int_equal(mprotect(pages, DEFAULT_LENGTH, PROT_NONE), 0);
         expose(end->peer, pages, DEFAULT_LENGTH, FULL_ACCESS | IBV_ACCESS_ON_DEMAND);
     }
     if (turn_of(end)) {
         complete(end, request(end, row->opcode, 0, row->length), IBV_WC_REM_ACCESS_ERR);
     }
+}
+
+static void on_demand_page_that_is_protected_is_an_access_error(void)
+{
+    if (process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) != 0) {
+        skip_because("process_vm_readv is forbidden, and /proc/self/mem overrides protections");
+    }
+    uint8_t *pages = map_pages(DEFAULT_LENGTH);
+    assert_int_equal(mprotect(pages, DEFAULT_LENGTH, PROT_NONE), 0);
+    expect_on_demand_pages_to_fault(pages);
+}
+
+static void on_demand_page_past_the_end_of_its_file_is_an_access_error(void)
+{
+    const int file = memfd_create("empty", 0);
+    uint8_t *pages = mmap(NULL, DEFAULT_LENGTH, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    assert_ptr_not_equal(pages, MAP_FAILED);
+    expect_on_demand_pages_to_fault(pages);
 }
 
 static void implicit_region_covers_all_memory(void)
@@ -262,7 +280,8 @@ int main(int argc, char **argv)
         {TEST(reregistration_moves_a_region)},
         {TEST(reregistration_takes_access_away_and_gives_it_back), ROWS(changes)},
         {TEST(on_demand_region_follows_the_mapping)},
-        {TEST(on_demand_page_that_cannot_be_had_is_an_access_error), ROWS(faulting)},
+        {TEST(on_demand_page_that_is_protected_is_an_access_error), ROWS(faulting)},
+        {TEST(on_demand_page_past_the_end_of_its_file_is_an_access_error), ROWS(faulting)},
         {TEST(implicit_region_covers_all_memory)},
         {TEST(only_on_demand_regions_take_advice)},
         {TEST(device_memory_is_reached_by_offset)},
