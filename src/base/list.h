@@ -5,23 +5,23 @@
 
 #include <stdbool.h>
 
-struct vb_link {
-    struct vb_link *next;
-    struct vb_link *previous;
+struct vb_list {
+    struct vb_list *next;
+    struct vb_list *previous;
 };
 
-static inline void vb_list_init(struct vb_link *head)
+static inline void vb_list_init(struct vb_list *head)
 {
     head->next = head;
     head->previous = head;
 }
 
-static inline bool vb_list_is_empty(const struct vb_link *head)
+static inline bool vb_list_is_empty(const struct vb_list *head)
 {
     return head->next == head;
 }
 
-static inline void vb_list_append(struct vb_link *head, struct vb_link *link)
+static inline void vb_list_append(struct vb_list *head, struct vb_list *link)
 {
     link->next = head;
     link->previous = head->previous;
@@ -30,7 +30,7 @@ static inline void vb_list_append(struct vb_link *head, struct vb_link *link)
 }
 
 /* Leaves `link` as an empty list, so removing twice is harmless. */
-static inline void vb_list_remove(struct vb_link *link)
+static inline void vb_list_remove(struct vb_list *link)
 {
     link->previous->next = link->next;
     link->next->previous = link->previous;
@@ -39,5 +39,5 @@ static inline void vb_list_remove(struct vb_link *link)
 
 /* The body may remove the current link. */
 #define VB_LIST_EACH(link, head)                                                                \
-    for (struct vb_link * (link) = (head)->next, *link##_next = (link)->next; (link) != (head); \
+    for (struct vb_list * (link) = (head)->next, *link##_next = (link)->next; (link) != (head); \
          (link) = link##_next, link##_next = (link)->next)

@@ -4,14 +4,14 @@
 
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
 
 static const struct {
     const char *name;
     const char *argument; /* NULL for a switch. */
     const char *help;
 } table[VB_OPTION_COUNT] = {
-    [VB_OPTION_FABRIC] = {"--fabric", "FABRIC", "pair (default), or star:N for N hosts"},
+    [VB_OPTION_FABRIC] = {"--fabric", "FABRIC",
+                          "a file, or pair (default), star:N, fat-tree:K, dgx-h100:N ..."},
     [VB_OPTION_NAME] = {"--name", "NAME", "the name of a fabric that outlives commands"},
     [VB_OPTION_HOST] = {"--host", "HOST", "the host to run on (default: the first)"},
     [VB_OPTION_HOSTS] = {"--hosts", "LIST", "run once on each of these hosts, as in node[1-4]"},
@@ -20,18 +20,24 @@ static const struct {
     [VB_OPTION_LINK_LAYER] = {"--link-layer", "LAYER", "infiniband or ethernet"},
     [VB_OPTION_MEMORY] = {"--memory", "MODE", "auto (default), or copy for system calls only"},
     [VB_OPTION_PATH] = {"--path", "PATH", "direct (default)"},
-    [VB_OPTION_SM] = {"--sm", "MANAGER", "builtin (default)"},
+    [VB_OPTION_SM] = {"--sm", "MANAGER", "builtin (default), or none to run your own"},
+    [VB_OPTION_PACED] = {"--paced", NULL, "keep to the links' rates and the cables' delay"},
+    [VB_OPTION_TIME_SCALE] = {"--time-scale", "N", "pace links N times slower than real ones"},
+    [VB_OPTION_ROUTING] = {"--routing", "ENGINE", "fat-tree (default), up-down or min-hop"},
+    [VB_OPTION_LMC] = {"--lmc", "N", "give each adapter 2^N LIDs; N is from 0 to 7"},
+    [VB_OPTION_SL2VL] = {"--sl2vl", "LIST", "the lanes of service levels 0 to 15; lane 15 drops"},
+    [VB_OPTION_SWEEP_DELAY] = {"--sweep-delay", "TIME",
+                               "from a fault to the new routes (default: 10ms)"},
     [VB_OPTION_JSON] = {"--json", NULL, "print JSON"},
     [VB_OPTION_HELP] = {"--help", NULL, "print this text"},
 };
 
 /* Names that the command line reserves for features which this release lacks. */
-static const char *const reserved_switches[] = {"--paced", "--direct-verbs", "--sanitize"};
+static const char *const reserved_switches[] = {"--direct-verbs", "--sanitize"};
 
-static bool refuse_unsupported(const char *option, const char *value, struct vb_error *error)
+bool vb_refuse_unsupported(const char *what, struct vb_error *error)
 {
-    return vb_fail_usage(error, "%s%s%s: %s in this release", option, *value ? " " : "", value,
-                         strerror(EOPNOTSUPP));
+    return vb_fail_usage(error, "%s: %s in this release", what, strerror(EOPNOTSUPP));
 }
 
 static bool find_option(const char *name, unsigned taken, enum vb_option *option,
@@ -39,7 +45,7 @@ static bool find_option(const char *name, unsigned taken, enum vb_option *option
 {
     for (size_t i = 0; i < VB_COUNT(reserved_switches); i++) {
         if ((taken & VB_TAKES_SHAPE) != 0 && strcmp(name, reserved_switches[i]) == 0) {
-            return refuse_unsupported(name, "", error);
+            return vb_refuse_unsupported(name, error);
         }
     }
     const char *names[VB_OPTION_COUNT + 1] = {NULL};
@@ -127,37 +133,7 @@ void vb_options_describe(FILE *stream, unsigned taken)
     }
 }
 
-/* For an option of which only the default value is implemented. */
-static bool require_default(const struct vb_options *options, enum vb_option option,
-                            const char *standard, const char *reserved, struct vb_error *error)
+const char *vb_option_name(enum vb_option option)
 {
-    const char *value = options->value[option];
-    const char *const choices[] = {standard, NULL};
-    char what[32];
-    size_t index = 0;
-    if (value != NULL && strcasecmp(value, reserved) == 0) {
-        return refuse_unsupported(table[option].name, value, error);
-    }
-    snprintf(what, sizeof what, "value for %s", table[option].name);
-    return value == NULL || vb_choose(what, value, vb_listed_name, choices, &index, error);
-}
-
-bool vb_options_plan(const struct vb_options *options, struct vb_fabric_plan *plan,
-                     struct vb_error *error)
-{
-    const struct vb_topology_choice choice = {
-        .fabric = options->value[VB_OPTION_FABRIC],
-        .adapter = options->value[VB_OPTION_ADAPTER],
-        .link_layer = options->value[VB_OPTION_LINK_LAYER],
-    };
-    const char *memory = options->value[VB_OPTION_MEMORY];
-    size_t mode = VB_MEMORY_AUTO;
-    if (!vb_topology_init(&plan->topology, &choice, error) ||
-        (memory != NULL &&
-         !vb_choose("memory mode", memory, vb_listed_name, vb_memory_mode_names, &mode, error))) {
-        return false;
-    }
-    plan->memory = (enum vb_memory_mode)mode;
-    return require_default(options, VB_OPTION_PATH, "direct", "packet", error) &&
-           require_default(options, VB_OPTION_SM, "builtin", "none", error);
+    return table[option].name;
 }

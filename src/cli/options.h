@@ -6,25 +6,30 @@
 #include <stdio.h>
 
 enum vb_option {
+    /* These shape a new fabric. */
     VB_OPTION_FABRIC,
-    VB_OPTION_NAME,
-    VB_OPTION_HOST,
-    VB_OPTION_HOSTS,
     VB_OPTION_ADAPTER,
     VB_OPTION_LINK_LAYER,
     VB_OPTION_MEMORY,
     VB_OPTION_PATH,
+    VB_OPTION_PACED,
+    VB_OPTION_TIME_SCALE,
     VB_OPTION_SM,
+    VB_OPTION_ROUTING,
+    VB_OPTION_LMC,
+    VB_OPTION_SL2VL,
+    VB_OPTION_SWEEP_DELAY,
+    /* These do not. */
+    VB_OPTION_NAME,
+    VB_OPTION_HOST,
+    VB_OPTION_HOSTS,
     VB_OPTION_JSON,
     VB_OPTION_HELP,
     VB_OPTION_COUNT,
 };
 
 #define VB_TAKES(option) (1U << (option))
-/* The options that shape a new fabric. */
-#define VB_TAKES_SHAPE                                                                           \
-    (VB_TAKES(VB_OPTION_FABRIC) | VB_TAKES(VB_OPTION_ADAPTER) | VB_TAKES(VB_OPTION_LINK_LAYER) | \
-     VB_TAKES(VB_OPTION_MEMORY) | VB_TAKES(VB_OPTION_PATH) | VB_TAKES(VB_OPTION_SM))
+#define VB_TAKES_SHAPE (VB_TAKES(VB_OPTION_NAME) - 1)
 
 enum vb_operands {
     VB_OPERANDS_NONE,
@@ -43,6 +48,7 @@ bool vb_options_parse(struct vb_options *options, char **words, unsigned taken,
                       enum vb_operands operands, struct vb_error *error);
 void vb_options_describe(FILE *stream, unsigned taken);
 
-/* Fills in all of the plan but its name and privacy. */
-bool vb_options_plan(const struct vb_options *options, struct vb_fabric_plan *plan,
-                     struct vb_error *error);
+/* "--fabric" and so on. */
+const char *vb_option_name(enum vb_option option);
+/* For what the command line reserves and this release lacks. Returns false. */
+bool vb_refuse_unsupported(const char *what, struct vb_error *error);

@@ -2,12 +2,12 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/plan.h"
 #include "cli/ranks.h"
 #include "cli/running.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,36 +36,12 @@ static bool supervise(const struct vb_options *options, const char *folder,
     return ran;
 }
 
-/* A running fabric cannot change shape, and ignoring an option would mislead. */
-static bool check_shape(const struct vb_options *options, const struct vb_fabric *fabric,
-                        struct vb_error *error)
-{
-    const struct vb_topology *topology = &fabric->topology;
-    const struct {
-        enum vb_option option;
-        const char *actual;
-    } shape[] = {
-        {VB_OPTION_FABRIC, topology->preset},
-        {VB_OPTION_ADAPTER, vb_adapter_model(topology->adapter_model)->name},
-        {VB_OPTION_LINK_LAYER, vb_link_layer_names[topology->link_layer]},
-        {VB_OPTION_MEMORY, vb_memory_mode_names[fabric->memory]},
-    };
-    for (size_t i = 0; i < VB_COUNT(shape); i++) {
-        const char *asked = options->value[shape[i].option];
-        if (asked != NULL && strcasecmp(asked, shape[i].actual) != 0) {
-            return vb_fail_usage(error, "fabric '%s' is already up with %s, not %s", fabric->name,
-                                 shape[i].actual, asked);
-        }
-    }
-    return true;
-}
-
 static int run_in_existing(const struct vb_options *options)
 {
     char folder[PATH_MAX];
     struct vb_error error;
     const struct vb_fabric *fabric = vb_running_open(options, folder, &error);
-    if (fabric == NULL || !check_shape(options, fabric, &error)) {
+    if (fabric == NULL || !vb_plan_matches(options, fabric, &error)) {
         return vb_error_report(&error);
     }
     if (options->value[VB_OPTION_HOSTS] != NULL) {
@@ -80,17 +56,16 @@ static int run_in_existing(const struct vb_options *options)
     vb_execute(options->command);
 }
 
-static int run_in_private(const struct vb_options *options, struct vb_fabric_plan plan)
+static int run_in_private(const struct vb_options *options)
 {
     /* Containers that share /dev/shm may share process ids too, hence the time. */
     char name[VB_FABRIC_NAME_MAX + 1];
     snprintf(name, sizeof name, VB_PRIVATE_PREFIX "%d-%04" PRIx16, getpid(), (uint16_t)vb_now_ns());
-    plan.name = name;
-    plan.private = true;
+    struct vb_fabric_plan plan = {.name = name, .private = true};
 
     struct vb_daemon daemon;
     struct vb_error error;
-    if (!vb_daemon_start(&daemon, &plan, &error)) {
+    if (!vb_plan_start(options, &plan, &daemon, &error)) {
         return vb_error_report(&error);
     }
     int wait_status = 0;
@@ -109,11 +84,7 @@ static int run_in_private(const struct vb_options *options, struct vb_fabric_pla
 
 int vb_command_run(const struct vb_options *options)
 {
-    struct vb_fabric_plan plan = {0};
     struct vb_error error;
-    if (!vb_options_plan(options, &plan, &error)) {
-        return vb_error_report(&error);
-    }
     if (options->command[0] == NULL) {
         vb_fail_usage(&error, "run needs a command, as in: verbena run -- ibv_devinfo");
         return vb_error_report(&error);
@@ -123,5 +94,5 @@ int vb_command_run(const struct vb_options *options)
         return vb_error_report(&error);
     }
     const bool joins = options->value[VB_OPTION_NAME] != NULL || getenv(VB_ENV_FABRIC) != NULL;
-    return joins ? run_in_existing(options) : run_in_private(options, plan);
+    return joins ? run_in_existing(options) : run_in_private(options);
 }

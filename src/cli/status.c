@@ -27,8 +27,9 @@ static bool gather(struct report *report, const char *folder)
     }
     report->usage = reply.usage;
     for (uint32_t index = 0; index < report->fabric->adapter_count; index++) {
-        if (!vb_control_ask(folder, (struct vb_request){VB_REQUEST_COUNTERS, index}, &reply,
-                            NULL)) {
+        if (!vb_control_ask(folder,
+                            (struct vb_request){.kind = VB_REQUEST_COUNTERS, .subject = index},
+                            &reply, NULL)) {
             return false;
         }
         report->counters[index] = reply.counters;
@@ -43,7 +44,7 @@ static const char *address_of(const struct vb_host *host, char text[INET_ADDRSTR
 
 static const char *state_of(const struct vb_adapter *adapter)
 {
-    return adapter->active ? "active" : "down";
+    return vb_adapter_is_active(adapter) ? "active" : "down";
 }
 
 static json_t *adapter_json(const struct report *report, uint32_t index)
@@ -52,13 +53,14 @@ static json_t *adapter_json(const struct report *report, uint32_t index)
     const struct vb_port_counters *counters = &report->counters[index];
     char guid[24];
     snprintf(guid, sizeof guid, "0x%016" PRIx64, adapter->guid);
-    return json_pack(
-        "{ss ss ss si ss si s{sI sI sI sI}}", "name", adapter->name, "model",
-        vb_adapter_model(adapter->model)->name, "guid", guid, "lid", adapter->lid, "state",
-        state_of(adapter), "rate_gbps", vb_link_rate_mbps(adapter->rate) / 1000, "counters",
-        "sent_bytes", (json_int_t)counters->sent_bytes, "sent_packets",
-        (json_int_t)counters->sent_packets, "received_bytes", (json_int_t)counters->received_bytes,
-        "received_packets", (json_int_t)counters->received_packets);
+    return json_pack("{ss ss ss si ss si s{sI sI sI sI}}", "name", adapter->name, "model",
+                     vb_adapter_model(adapter->model)->name, "guid", guid, "lid",
+                     vb_adapter_port(adapter)->lid, "state", state_of(adapter), "rate_gbps",
+                     vb_link_rate_mbps(vb_adapter_port(adapter)->rate) / 1000, "counters",
+                     "sent_bytes", (json_int_t)counters->sent_bytes, "sent_packets",
+                     (json_int_t)counters->sent_packets, "received_bytes",
+                     (json_int_t)counters->received_bytes, "received_packets",
+                     (json_int_t)counters->received_packets);
 }
 
 static json_t *host_json(const struct report *report, const struct vb_host *host)
@@ -90,13 +92,12 @@ static void print_json(const struct report *report)
     for (uint32_t index = 0; index < fabric->host_count; index++) {
         json_array_append_new(hosts, host_json(report, vb_fabric_host(fabric, index)));
     }
-    json_t *root =
-        json_pack("{si ss ss ss ss ss si so so}", "version", STATUS_FORMAT_VERSION, "name",
-                  fabric->name, "fabric", fabric->topology.preset, "link_layer",
-                  vb_link_layer_names[fabric->topology.link_layer], "switch",
-                  vb_switch_model(fabric->topology.switch_model)->name, "memory",
-                  vb_memory_mode_names[fabric->memory], "daemon_pid", report->usage.daemon_pid,
-                  "usage", usage_json(&report->usage), "hosts", hosts);
+    json_t *root = json_pack(
+        "{si ss ss ss ss ss si so so}", "version", STATUS_FORMAT_VERSION, "name", fabric->name,
+        "fabric", fabric->settings.source, "link_layer", vb_link_layer_names[fabric->link_layer],
+        "switch", vb_switch_model(vb_fabric_node(fabric, fabric->node_count - 1)->model)->name,
+        "memory", vb_memory_mode_names[fabric->settings.memory], "daemon_pid",
+        report->usage.daemon_pid, "usage", usage_json(&report->usage), "hosts", hosts);
     json_dumpf(root, stdout, JSON_INDENT(2));
     putchar('\n');
     json_decref(root);
@@ -106,10 +107,10 @@ static void print_table(const struct report *report)
 {
     const struct vb_fabric *fabric = report->fabric;
     const struct vb_usage *usage = &report->usage;
-    printf("Fabric '%s': %s, %s on one %s, memory %s\n", fabric->name, fabric->topology.preset,
-           vb_link_layer_names[fabric->topology.link_layer],
-           vb_switch_model(fabric->topology.switch_model)->name,
-           vb_memory_mode_names[fabric->memory]);
+    printf("Fabric '%s': %s, %s on one %s, memory %s\n", fabric->name, fabric->settings.source,
+           vb_link_layer_names[fabric->link_layer],
+           vb_switch_model(vb_fabric_node(fabric, fabric->node_count - 1)->model)->name,
+           vb_memory_mode_names[fabric->settings.memory]);
     printf("In use: %" PRIu64 " processes, %" PRIu64 " queue pairs, %" PRIu64
            " memory keys, %" PRIu64 " KiB shared\n",
            usage->processes, usage->queue_pairs, usage->memory_keys, usage->shared_bytes / 1024);
@@ -125,7 +126,8 @@ static void print_table(const struct report *report)
         char address[INET_ADDRSTRLEN];
         printf("%-8s %-15s %-7s %-13s %-6s %4u %4u %14" PRIu64 " %14" PRIu64 "\n", host->name,
                address_of(host, address), adapter->name, vb_adapter_model(adapter->model)->name,
-               state_of(adapter), adapter->lid, vb_link_rate_mbps(adapter->rate) / 1000,
+               state_of(adapter), vb_adapter_port(adapter)->lid,
+               vb_link_rate_mbps(vb_adapter_port(adapter)->rate) / 1000,
                report->counters[index].sent_bytes, report->counters[index].received_bytes);
     }
 }

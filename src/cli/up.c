@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/plan.h"
 #include "cli/running.h"
 
 int vb_command_up(const struct vb_options *options)
@@ -7,7 +8,7 @@ int vb_command_up(const struct vb_options *options)
     struct vb_fabric_plan plan = {.name = name ? name : VB_DEFAULT_NAME};
     struct vb_daemon daemon;
     struct vb_error error;
-    if (!vb_options_plan(options, &plan, &error) || !vb_daemon_start(&daemon, &plan, &error)) {
+    if (!vb_plan_start(options, &plan, &daemon, &error)) {
         return vb_error_report(&error);
     }
     fprintf(stderr, "Fabric '%s' is up. Use it with: verbena run --name %s -- COMMAND\n", plan.name,

@@ -1,2 +1,3 @@
-add_library(vb_daemon STATIC bring_up.c folder.c lifetime.c server.c)
-target_link_libraries(vb_daemon PUBLIC vb_shared)
+file(GLOB_RECURSE daemon_sources CONFIGURE_DEPENDS *.c)
+add_library(vb_daemon STATIC ${daemon_sources})
+target_link_libraries(vb_daemon PUBLIC vb_shared vb_routing)

@@ -1,9 +1,11 @@
-/* Turns a plan into a fabric's state: names, addresses and active ports. */
+/* Turns a plan into a fabric's state: its devices and their addresses, with the power still off. */
 #pragma once
 
 #include "daemon/daemon.h"
 
-/* `reservation` is given a descriptor that keeps other fabrics off this one's IP addresses for as
- * long as it stays open. */
-struct vb_fabric *vb_bring_up(const char *folder, const struct vb_fabric_plan *plan,
-                              int *reservation, struct vb_error *error);
+/* `network` is the N of 127.N.0.0/16. `file` is given the descriptor of the state. */
+struct vb_fabric *vb_bring_up(const struct vb_fabric_plan *plan, uint32_t network, int *file,
+                              struct vb_error *error);
+
+/* Finds a network that no other fabric has, and holds it until this process ends. */
+bool vb_reserve_network(uint32_t *network, struct vb_error *error);

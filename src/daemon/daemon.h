@@ -2,13 +2,15 @@
 #pragma once
 
 #include "live/fabric/state.h"
+#include "model/scenario.h"
 
 #include <sys/types.h>
 
 struct vb_fabric_plan {
     const char *name;
-    struct vb_topology topology;
-    enum vb_memory_mode memory;
+    struct vb_graph graph;
+    struct vb_fabric_settings settings;
+    struct vb_scenario scenario; /* It starts when the fabric is up. */
     /* A private fabric ends when the process that started it does, however that ends. */
     bool private;
 };
@@ -19,7 +21,7 @@ struct vb_daemon {
     int lifeline; /* Close-on-exec. A private fabric's daemon stops when every copy is closed. */
 };
 
-/* Returns once the ports are active. */
+/* Returns once the ports are active, or without a manager once their links are up. */
 bool vb_daemon_start(struct vb_daemon *daemon, const struct vb_fabric_plan *plan,
                      struct vb_error *error);
 

@@ -1,24 +1,23 @@
 #include "daemon/daemon.h"
 
-#include "daemon/bring_up.h"
 #include "daemon/folder.h"
 #include "daemon/server.h"
+#include "live/fabric/control.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* The descriptors that the starter opens and the daemon keeps. */
 enum {
     LOCK,
-    RESERVATION,
-    ARENA,
-    LISTENER,
+    REPORT, /* Takes a struct vb_error, whose status is 0 if the fabric is up. */
     LIFELINE,
     KEPT_COUNT
 };
@@ -43,15 +42,26 @@ static void close_inherited(const int kept[KEPT_COUNT])
     closedir(listing);
 }
 
-_Noreturn static void become_daemon(const char *folder, const int kept[KEPT_COUNT],
-                                    const struct vb_server_setup *setup)
+/* Keeps the standard descriptors taken, lest a stray message land in a file of the fabric. */
+static void fill_standard_descriptors(void)
+{
+    int descriptor = 0;
+    do {
+        descriptor = open("/dev/null", O_RDWR);
+    } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0) {
+        close(descriptor);
+    }
+}
+
+_Noreturn static void become_daemon(const char *folder, const struct vb_fabric_plan *plan,
+                                    const int kept[KEPT_COUNT])
 {
     setsid();
     prctl(PR_SET_NAME, "verbena-daemon");
+    signal(SIGPIPE, SIG_IGN);
     close_inherited(kept);
-    if (chdir("/") != 0) {
-        _exit(VB_EXIT_FAILED);
-    }
+    fill_standard_descriptors();
     /* Each member takes two descriptors. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -59,45 +69,53 @@ _Noreturn static void become_daemon(const char *folder, const int kept[KEPT_COUN
         setrlimit(RLIMIT_NOFILE, &files);
     }
 
-    vb_serve(setup);
+    struct vb_error error = {0};
+    const bool started = (chdir("/") == 0 || vb_fail_errno(&error, "cannot enter /")) &&
+                         vb_server_start(folder, plan, kept[LIFELINE], &error);
+    error.status = started ? VB_EXIT_OK : error.status;
+    /* If the starter has gone, nobody knows of this fabric. */
+    const bool reported = write(kept[REPORT], &error, sizeof error) == sizeof error;
+    close(kept[REPORT]);
+    if (started && reported) {
+        vb_server_run();
+    }
     vb_folder_remove_own(folder);
-    _exit(VB_EXIT_OK);
+    _exit(error.status);
 }
 
-static bool prepare(struct vb_daemon *daemon, const struct vb_fabric_plan *plan,
-                    int kept[KEPT_COUNT], struct vb_server_setup *setup, struct vb_error *error)
+static bool make_pipe(int *reader, int *writer, struct vb_error *error)
 {
-    setup->fabric = vb_bring_up(daemon->folder, plan, &kept[RESERVATION], error);
-    if (setup->fabric == NULL || (kept[ARENA] = vb_arena_create(error)) < 0) {
-        return false;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        return vb_fail_errno(error, "cannot make a pipe");
     }
-    setup->arena = vb_arena_map(kept[ARENA]);
-    if (setup->arena == NULL) {
-        return vb_fail_errno(error, "cannot map the fabric's shared memory (is `ulimit -v` set?)");
-    }
-    kept[LISTENER] = vb_socket_listen(daemon->folder, VB_CONTROL_SOCKET);
-    if (kept[LISTENER] < 0) {
-        return vb_fail_errno(error, "cannot make a socket in %s", daemon->folder);
-    }
-    if (plan->private) {
-        int ends[2];
-        if (pipe2(ends, O_CLOEXEC) != 0) {
-            return vb_fail_errno(error, "cannot make a pipe");
-        }
-        kept[LIFELINE] = ends[0];
-        daemon->lifeline = ends[1];
-    }
-    setup->arena_file = kept[ARENA];
-    setup->listener = kept[LISTENER];
-    setup->lifeline = kept[LIFELINE];
+    *reader = ends[0];
+    *writer = ends[1];
     return true;
+}
+
+static void close_all(const int *descriptors, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (descriptors[i] >= 0) {
+            close(descriptors[i]);
+        }
+    }
+}
+
+static bool await_report(int report, struct vb_error *error)
+{
+    if (TEMP_FAILURE_RETRY(read(report, error, sizeof *error)) != sizeof *error) {
+        return vb_fail(error, "the fabric's daemon died while it started; is memory short?");
+    }
+    return error->status == VB_EXIT_OK;
 }
 
 bool vb_daemon_start(struct vb_daemon *daemon, const struct vb_fabric_plan *plan,
                      struct vb_error *error)
 {
-    int kept[KEPT_COUNT] = {-1, -1, -1, -1, -1};
-    struct vb_server_setup setup = {0};
+    int kept[KEPT_COUNT] = {-1, -1, -1};
+    int report = -1;
     daemon->pid = -1;
     daemon->lifeline = -1;
 
@@ -106,32 +124,27 @@ bool vb_daemon_start(struct vb_daemon *daemon, const struct vb_fabric_plan *plan
         (kept[LOCK] = vb_folder_create(daemon->folder, error)) < 0) {
         return false;
     }
-    /* All that can fail happens before the fork, so nobody has to wait for the daemon. */
-    if (prepare(daemon, plan, kept, &setup, error)) {
+    if (make_pipe(&report, &kept[REPORT], error) &&
+        (!plan->private || make_pipe(&kept[LIFELINE], &daemon->lifeline, error))) {
         daemon->pid = fork();
         if (daemon->pid == 0) {
-            become_daemon(daemon->folder, kept, &setup);
+            become_daemon(daemon->folder, plan, kept);
         }
         if (daemon->pid < 0) {
             vb_fail_errno(error, "cannot start the fabric's daemon");
         }
     }
-    if (daemon->pid < 0) {
-        vb_folder_remove_own(daemon->folder);
-    }
+    close_all(kept, KEPT_COUNT);
 
-    if (setup.arena != NULL) {
-        munmap(setup.arena, sizeof *setup.arena);
-    }
-    if (setup.fabric != NULL) {
-        vb_fabric_close(setup.fabric);
-    }
-    for (int i = 0; i < KEPT_COUNT; i++) {
-        if (kept[i] >= 0) {
-            close(kept[i]);
+    const bool started = daemon->pid > 0 && await_report(report, error);
+    close_all((const int[]){report, started ? -1 : daemon->lifeline}, 2);
+    if (!started) {
+        if (daemon->pid > 0) {
+            waitpid(daemon->pid, NULL, 0);
         }
+        vb_folder_remove(daemon->folder, false);
     }
-    return daemon->pid > 0;
+    return started;
 }
 
 bool vb_daemon_is_running(const char *folder)

@@ -1,155 +1,100 @@
 #include "daemon/server.h"
 
+#include "daemon/bring_up.h"
+#include "daemon/faults.h"
+#include "daemon/manager/manager.h"
+#include "daemon/members.h"
 #include "live/shared/counters.h"
 #include "live/shared/reclaim.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/epoll.h>
+#include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct member {
-    uint32_t id; /* 0: the slot is free. */
-    int socket;  /* -1: the process has gone, but a visitor is still in its memory. */
-    int memory;
+struct connection {
+    struct vb_watch watch;
+    uint32_t process; /* 0 unless it has joined. */
 };
 
-struct server {
-    struct vb_server_setup setup;
-    int epoll;
+static struct {
+    struct vb_loop loop;
+    struct vb_editor editor;
+    struct vb_manager manager; /* Not started with `--sm none`. */
+    struct vb_playback playback;
+    struct vb_watch listener;
+    struct vb_watch signals;
+    struct vb_watch lifeline;
+    int state_file;
     int spare; /* Given up for a moment to turn a caller away when descriptors run out. */
     bool stopping;
-    uint32_t joins;
-    uint32_t slots_used;
-    struct member members[VB_PROCESS_SLOTS];
-};
+    struct vb_members members;
+} server;
 
-static bool watch(struct server *server, int descriptor)
+static bool is_managed(void)
 {
-    struct epoll_event event = {.events = EPOLLIN, .data.fd = descriptor};
-    return epoll_ctl(server->epoll, EPOLL_CTL_ADD, descriptor, &event) == 0;
+    return server.editor.fabric->settings.manager == VB_MANAGER_BUILTIN;
 }
 
-static bool is_present(const struct member *member)
+static void disconnect(struct connection *connection)
 {
-    return member->id != 0 && member->socket >= 0;
+    vb_watch_close(&server.loop, &connection->watch);
+    if (connection->process != 0) {
+        vb_members_dismiss(&server.members, connection->process);
+    }
+    free(connection);
 }
 
-static void alert_all(struct server *server, uint32_t reasons)
+static struct vb_usage usage_now(void)
 {
-    for (uint32_t slot = 0; slot < server->slots_used; slot++) {
-        if (is_present(&server->members[slot])) {
-            vb_process_alert(&server->setup.arena->processes[slot], reasons);
-        }
-    }
-}
-
-static void free_departed_slots(struct server *server)
-{
-    for (uint32_t slot = 0; slot < server->slots_used; slot++) {
-        struct member *member = &server->members[slot];
-        if (member->id != 0 && !is_present(member) &&
-            !vb_process_has_visitors(server->setup.arena, member->id)) {
-            vb_arena_discard(server->setup.arena_file, vb_area_offset(member->id), VB_AREA_BYTES);
-            member->id = 0;
-        }
-    }
-}
-
-static struct member *member_on(struct server *server, int socket)
-{
-    for (uint32_t slot = 0; slot < server->slots_used; slot++) {
-        if (server->members[slot].id != 0 && server->members[slot].socket == socket) {
-            return &server->members[slot];
-        }
-    }
-    return NULL;
-}
-
-static void disconnect(struct server *server, int socket)
-{
-    struct member *member = member_on(server, socket);
-    close(socket);
-    if (member == NULL) {
-        return;
-    }
-    if (member->memory >= 0) {
-        close(member->memory);
-    }
-    member->socket = -1;
-    vb_reclaim_process(server->setup.arena, server->setup.arena_file, member->id);
-    free_departed_slots(server);
-    alert_all(server, VB_ATTEND_DEATH);
-}
-
-/* Takes over `*memory` on success. */
-static int admit(struct server *server, int socket, int *memory, uint32_t *process)
-{
-    if (member_on(server, socket) != NULL) {
-        return EALREADY;
-    }
-    uint32_t slot = 0;
-    while (slot < VB_PROCESS_SLOTS && server->members[slot].id != 0) {
-        slot++;
-    }
-    if (slot == VB_PROCESS_SLOTS) {
-        return EUSERS;
-    }
-    server->slots_used = (uint32_t)vb_max(server->slots_used, slot + 1);
-    server->joins = server->joins % (UINT32_MAX >> VB_PROCESS_SLOT_BITS) + 1;
-    *process = server->joins << VB_PROCESS_SLOT_BITS | slot;
-    server->members[slot] = (struct member){.id = *process, .socket = socket, .memory = *memory};
-    *memory = -1;
-
-    struct vb_process_record *record = &server->setup.arena->processes[slot];
-    atomic_store(&record->life, 0);
-    atomic_store(&record->attention, 0);
-    atomic_store(&record->id, *process);
-    return 0;
-}
-
-static struct vb_usage usage_of(struct server *server)
-{
-    struct vb_usage usage = vb_arena_usage(server->setup.arena, server->setup.arena_file);
+    struct vb_usage usage = vb_arena_usage(server.editor.arena, server.members.arena_file);
     usage.daemon_pid = getpid();
-    for (uint32_t slot = 0; slot < server->slots_used; slot++) {
-        usage.processes += is_present(&server->members[slot]);
+    usage.processes = vb_members_count(&server.members);
+    if (is_managed()) {
+        usage.routing = vb_tables_engine(server.manager.tables);
+        usage.sweeps = server.manager.sweeps;
+        usage.moved_entries = server.manager.moved_entries;
+        usage.sweep_due = vb_timer_is_set(&server.manager.timer);
     }
     return usage;
 }
 
 /* Gives the descriptor to send with the reply, or -1. */
-static int answer(struct server *server, int socket, struct vb_request request, int *received,
+static int answer(struct connection *connection, const struct vb_request *request, int *received,
                   struct vb_reply *reply)
 {
-    const struct member *subject = &server->members[vb_process_slot(request.subject)];
-    free_departed_slots(server);
-
-    switch (request.kind) {
+    int descriptor = -1;
+    switch (request->kind) {
     case VB_REQUEST_JOIN:
-        reply->error = admit(server, socket, received, &reply->process);
-        return reply->error == 0 ? server->setup.arena_file : -1;
+        reply->error = connection->process != 0
+                           ? EALREADY
+                           : vb_members_admit(&server.members, received, &connection->process);
+        reply->process = connection->process;
+        return reply->error == 0 ? server.members.arena_file : -1;
     case VB_REQUEST_MEMORY:
-        if (subject->id == request.subject && is_present(subject) && subject->memory >= 0) {
-            return subject->memory;
-        }
-        reply->error = ESRCH;
-        break;
+        descriptor = vb_members_memory(&server.members, request->subject);
+        reply->error = descriptor < 0 ? ESRCH : 0;
+        return descriptor;
+    case VB_REQUEST_STATE:
+        return server.state_file;
     case VB_REQUEST_COUNTERS:
-        if (request.subject < server->setup.fabric->adapter_count) {
-            reply->counters = vb_port_counters_read(server->setup.arena, request.subject);
+        if (request->subject < server.editor.fabric->adapter_count) {
+            reply->counters = vb_port_counters_read(server.editor.arena, request->subject);
         } else {
             reply->error = ENODEV;
         }
         break;
     case VB_REQUEST_USAGE:
-        reply->usage = usage_of(server);
+        reply->usage = usage_now();
+        break;
+    case VB_REQUEST_FAULT:
+        reply->error = vb_fault_apply(&server.editor, &request->fault);
         break;
     case VB_REQUEST_STOP:
-        server->stopping = true;
+        server.stopping = true;
         break;
     default:
         reply->error = EOPNOTSUPP;
@@ -157,45 +102,62 @@ static int answer(struct server *server, int socket, struct vb_request request, 
     return -1;
 }
 
-static void serve_request(struct server *server, int socket)
+static void serve_request(struct vb_watch *watch)
 {
+    struct connection *connection = VB_CONTAINER(watch, struct connection, watch);
     struct vb_request request;
     int received = -1;
-    if (!vb_packet_receive(socket, &request, sizeof request, &received)) {
+    if (!vb_packet_receive(watch->descriptor, &request, sizeof request, &received)) {
         if (errno != EAGAIN) {
-            disconnect(server, socket);
+            disconnect(connection);
         }
         return;
     }
+    vb_members_tidy(&server.members);
     struct vb_reply reply = {.usage = {0}};
-    const int descriptor = answer(server, socket, request, &received, &reply);
+    const int descriptor = answer(connection, &request, &received, &reply);
     if (received >= 0) {
         close(received);
     }
-    if (!vb_packet_send(socket, &reply, sizeof reply, descriptor)) {
-        disconnect(server, socket);
+    vb_edit_commit(&server.editor);
+    if (!vb_packet_send(watch->descriptor, &reply, sizeof reply, descriptor)) {
+        disconnect(connection);
     }
 }
 
-static void accept_caller(struct server *server)
+/* The folder's mode keeps others out too, but not root, whose memory members would reach. */
+static bool is_own_user(int socket)
 {
-    const int listener = server->setup.listener;
-    const int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct ucred caller;
+    socklen_t size = sizeof caller;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &caller, &size) == 0 &&
+           caller.uid == geteuid();
+}
+
+static void accept_caller(struct vb_watch *listener)
+{
+    const int socket = accept4(listener->descriptor, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (socket < 0) {
         if (errno == EMFILE) {
-            close(server->spare);
-            close(accept(listener, NULL, NULL));
-            server->spare = open("/", O_PATH | O_CLOEXEC);
+            close(server.spare);
+            close(accept(listener->descriptor, NULL, NULL));
+            server.spare = open("/", O_PATH | O_CLOEXEC);
         }
         return;
     }
-    /* The folder's mode keeps others out too, but not root, whose memory members would reach. */
-    struct ucred caller;
-    socklen_t size = sizeof caller;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0 ||
-        caller.uid != geteuid() || !watch(server, socket)) {
-        close(socket);
+    struct connection *connection = is_own_user(socket) ? malloc(sizeof *connection) : NULL;
+    if (connection != NULL) {
+        *connection = (struct connection){.watch = {socket, serve_request}};
     }
+    if (connection == NULL || !vb_watch_start(&server.loop, &connection->watch)) {
+        close(socket);
+        free(connection);
+    }
+}
+
+static void stop(VB_UNUSED struct vb_watch *watch)
+{
+    server.stopping = true;
 }
 
 static int open_stop_signals(void)
@@ -209,38 +171,69 @@ static int open_stop_signals(void)
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-static void take_ports_down(struct server *server)
+static bool listen_in(const char *folder, int lifeline, struct vb_error *error)
 {
-    struct vb_fabric *fabric = server->setup.fabric;
-    for (uint32_t index = 0; index < fabric->adapter_count; index++) {
-        atomic_store(&vb_fabric_adapter(fabric, index)->active, false);
+    server.spare = open("/", O_PATH | O_CLOEXEC);
+    server.signals = (struct vb_watch){open_stop_signals(), stop};
+    server.lifeline = (struct vb_watch){lifeline, stop};
+    server.listener = (struct vb_watch){vb_socket_listen(folder, VB_CONTROL_SOCKET), accept_caller};
+    if (server.listener.descriptor < 0) {
+        return vb_fail_errno(error, "cannot make a socket in %s", folder);
     }
-    atomic_fetch_add(&fabric->epoch, 1);
-    alert_all(server, VB_ATTEND_PORTS);
+    return (vb_loop_init(&server.loop) && vb_watch_start(&server.loop, &server.listener) &&
+            vb_watch_start(&server.loop, &server.signals) &&
+            (lifeline < 0 || vb_watch_start(&server.loop, &server.lifeline))) ||
+           vb_fail_errno(error, "cannot start the daemon's event loop");
 }
 
-void vb_serve(const struct vb_server_setup *setup)
+static bool make_state(const struct vb_fabric_plan *plan, struct vb_error *error)
 {
-    static struct server server;
-    server.setup = *setup;
-    server.epoll = epoll_create1(EPOLL_CLOEXEC);
-    server.spare = open("/", O_PATH | O_CLOEXEC);
-    const int signals = open_stop_signals();
-    server.stopping = !watch(&server, setup->listener) || !watch(&server, signals) ||
-                      (setup->lifeline >= 0 && !watch(&server, setup->lifeline));
-
-    while (!server.stopping) {
-        struct epoll_event event;
-        if (epoll_wait(server.epoll, &event, 1, -1) != 1) {
-            continue;
-        }
-        if (event.data.fd == setup->listener) {
-            accept_caller(&server);
-        } else if (event.data.fd == signals || event.data.fd == setup->lifeline) {
-            server.stopping = true;
-        } else {
-            serve_request(&server, event.data.fd);
-        }
+    uint32_t network = 0;
+    struct vb_fabric *fabric = vb_reserve_network(&network, error)
+                                   ? vb_bring_up(plan, network, &server.state_file, error)
+                                   : NULL;
+    if (fabric == NULL || (server.members.arena_file = vb_arena_create(error)) < 0) {
+        return false;
     }
-    take_ports_down(&server);
+    struct vb_arena *arena = vb_arena_map(server.members.arena_file);
+    if (arena == NULL) {
+        return vb_fail_errno(error, "cannot map the fabric's shared memory (is `ulimit -v` set?)");
+    }
+    vb_editor_init(&server.editor, fabric, arena);
+    server.members.editor = &server.editor;
+    for (uint32_t node = 0; node < fabric->node_count; node++) {
+        vb_edit_power(&server.editor, node, true);
+    }
+    return true;
+}
+
+bool vb_server_start(const char *folder, const struct vb_fabric_plan *plan, int lifeline,
+                     struct vb_error *error)
+{
+    server.manager = (struct vb_manager){
+        .loop = &server.loop, .editor = &server.editor, .partitions = &plan->graph.partitions};
+    if (!listen_in(folder, lifeline, error) || !make_state(plan, error) ||
+        (is_managed() && !vb_manager_start(&server.manager, error))) {
+        return false;
+    }
+    server.playback = (struct vb_playback){
+        .loop = &server.loop, .editor = &server.editor, .scenario = &plan->scenario};
+    vb_playback_start(&server.playback);
+    return true;
+}
+
+void vb_server_run(void)
+{
+    while (!server.stopping) {
+        vb_edit_commit(&server.editor);
+        vb_loop_turn(&server.loop);
+    }
+    if (is_managed()) {
+        vb_manager_stop(&server.manager);
+    }
+    const struct vb_fabric *fabric = server.editor.fabric;
+    for (uint32_t index = 0; index < fabric->adapter_count; index++) {
+        vb_edit_unplugged(&server.editor, vb_fabric_adapter(fabric, index)->cable_port, true);
+    }
+    vb_edit_commit(&server.editor);
 }

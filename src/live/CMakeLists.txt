@@ -1,4 +1,5 @@
-add_library(vb_fabric STATIC fabric/address.c fabric/control.c fabric/directory.c fabric/state.c)
+file(GLOB fabric_sources CONFIGURE_DEPENDS fabric/*.c)
+add_library(vb_fabric STATIC ${fabric_sources})
 target_link_libraries(vb_fabric PUBLIC vb_model)
 
 add_library(vb_shared STATIC

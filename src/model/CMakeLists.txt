@@ -1,6 +1,6 @@
 # This one is linked into users' processes, so it needs libc alone.
 add_library(vb_model STATIC
-  catalog.c graph.c hostlist.c name_index.c partitions.c port_names.c topology.c words.c)
+  catalog.c graph.c hostlist.c name_index.c partitions.c port_names.c words.c)
 target_link_libraries(vb_model PUBLIC vb_base)
 
 add_library(vb_fabrics STATIC

@@ -126,7 +126,7 @@ def test_of_several_starts_under_one_name_one_wins(verbena):
         ("run --adapter connectx-4 true", "'connectx-4' connectx-5 connectx-6-dx bluefield-3"),
         ("run --link-layer roce true", "'roce' infiniband ethernet"),
         ("run --memory fast true", "'fast' auto copy"),
-        ("run --fabric piar true", "piar pair star:N"),
+        ("run --fabric piar true", "piar pair star"),
         ("run --host node3 true", "'node3' node1 node2"),
         ("run --adapter connectx-6-dx --link-layer infiniband true", "connectx-6-dx ethernet"),
         ("run --host", "--host value"),

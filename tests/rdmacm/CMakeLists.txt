@@ -5,7 +5,7 @@ add_test(NAME rdmacm-handshake COMMAND rdmacm-handshake)
 # tests/e2e/test_rdmacm.py runs the rest on a fabric. They link our library, not the system's,
 # which may lack the newest calls.
 add_library(rdmacm_support STATIC support.c)
-target_link_libraries(rdmacm_support PUBLIC rdmacm_dropin ibverbs cmocka)
+target_link_libraries(rdmacm_support PUBLIC rdmacm_dropin ibverbs vb_fabric cmocka)
 
 foreach(topic addresses channels connections datagrams rsockets)
   add_executable(rdmacm-${topic} ${topic}.c)

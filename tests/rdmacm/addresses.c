@@ -1,7 +1,7 @@
 /* Addresses, ports, routes and options. */
 #include "support.h"
 
-#include "live/fabric/state.h"
+#include "live/fabric/control.h"
 
 #include <fcntl.h>
 #include <infiniband/ib.h>
@@ -89,18 +89,23 @@ static void unknown_addresses_end_in_address_errors(void **state)
     free_id_and_channel(id);
 }
 
-/* Writes the fabric's description, as its daemon would. */
 static void set_node2_active(bool active)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", getenv(VB_ENV_FABRIC), VB_STATE_FILE);
-    const int file = open(path, O_RDWR);
-    const size_t size = (size_t)lseek(file, 0, SEEK_END);
-    struct vb_fabric *fabric = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    assert_ptr_not_equal(fabric, MAP_FAILED);
-    vb_fabric_adapter(fabric, vb_fabric_host(fabric, 1)->first_adapter)->active = active;
-    munmap(fabric, size);
-    close(file);
+    const char *folder = getenv(VB_ENV_FABRIC);
+    struct vb_error error;
+    const struct vb_fabric *fabric = vb_fabric_open(folder, &error);
+    assert_non_null(fabric);
+    const struct vb_adapter *adapter =
+        vb_fabric_adapter(fabric, vb_fabric_host(fabric, 1)->first_adapter);
+    const struct vb_request request = {
+        .kind = VB_REQUEST_FAULT,
+        .fault = {.kind = active ? VB_FAULT_LINK_UP : VB_FAULT_LINK_DOWN, .target = adapter->port}};
+    struct vb_reply reply;
+    assert_true(vb_control_ask(folder, request, &reply, NULL));
+    while (vb_adapter_is_active(adapter) != active) {
+        usleep(1000);
+    }
+    vb_fabric_close(fabric);
 }
 
 static void an_inactive_port_fails_each_step(void **state)

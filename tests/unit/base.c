@@ -114,9 +114,9 @@ static void a_list_keeps_the_order_of_arrival_through_removals(VB_UNUSED void **
 {
     struct item {
         int arrival; /* 0: not in the list. */
-        struct vb_link link;
+        struct vb_list link;
     } items[16] = {0};
-    struct vb_link head;
+    struct vb_list head;
     int members = 0;
     vb_list_init(&head);
     for (int round = 1; round < ROUNDS; round++) {

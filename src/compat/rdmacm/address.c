@@ -224,12 +224,13 @@ struct ibv_sa_path_rec vb_cm_path_to(uint32_t host, enum vb_cm_family family, ui
     const struct vb_adapter *near = vb_fabric_adapter(here->fabric, vb_cm_adapter_of(here->host));
     const struct vb_adapter *far = vb_fabric_adapter(here->fabric, vb_cm_adapter_of(host));
     const bool ethernet = vb_fabric_is_ethernet(here->fabric);
-    const bool slower_far = vb_link_rate_mbps(far->rate) < vb_link_rate_mbps(near->rate);
+    const bool slower_far = vb_link_rate_mbps(vb_adapter_port(far)->rate) <
+                            vb_link_rate_mbps(vb_adapter_port(near)->rate);
     return (struct ibv_sa_path_rec){
         .dgid = vb_cm_gid(host, family),
         .sgid = vb_cm_gid(here->host, family),
-        .dlid = htobe16(far->lid),
-        .slid = htobe16(near->lid),
+        .dlid = htobe16(vb_adapter_port(far)->lid),
+        .slid = htobe16(vb_adapter_port(near)->lid),
         .hop_limit = ethernet ? ROCE_HOP_LIMIT : 0,
         .traffic_class = ethernet ? tos : 0,
         .reversible = 1,
@@ -238,7 +239,7 @@ struct ibv_sa_path_rec vb_cm_path_to(uint32_t host, enum vb_cm_family family, ui
         .mtu_selector = SELECT_EXACTLY,
         .mtu = active_mtu(),
         .rate_selector = SELECT_EXACTLY,
-        .rate = rate_code(slower_far ? far->rate : near->rate),
+        .rate = rate_code(slower_far ? vb_adapter_port(far)->rate : vb_adapter_port(near)->rate),
         .packet_life_time_selector = SELECT_EXACTLY,
         .packet_life_time = ethernet ? ROCE_PACKET_LIFE : VB_SUBNET_TIMEOUT,
     };

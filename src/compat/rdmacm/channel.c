@@ -145,7 +145,7 @@ void vb_cm_channel_watch(struct vb_cm_id *id, uint32_t epoll_events)
     id->watched = epoll_events;
 }
 
-static struct vb_cm_id *id_with_deadline(struct vb_link *link)
+static struct vb_cm_id *id_with_deadline(struct vb_list *link)
 {
     return VB_CONTAINER(link, struct vb_cm_id, in_deadlines);
 }
@@ -153,11 +153,11 @@ static struct vb_cm_id *id_with_deadline(struct vb_link *link)
 void vb_cm_channel_set_deadline(struct vb_cm_id *id, uint64_t deadline_ns)
 {
     struct vb_cm_channel *channel = channel_of(id);
-    struct vb_link *head = &channel->deadlines;
+    struct vb_list *head = &channel->deadlines;
     vb_list_remove(&id->in_deadlines);
     id->deadline_ns = deadline_ns;
     if (deadline_ns != VB_NEVER) {
-        struct vb_link *later = head;
+        struct vb_list *later = head;
         while (later->previous != head &&
                id_with_deadline(later->previous)->deadline_ns > deadline_ns) {
             later = later->previous;
@@ -209,7 +209,7 @@ struct vb_cm_event *vb_cm_channel_take(struct vb_cm_channel *channel)
     if (vb_list_is_empty(&channel->queue)) {
         return NULL;
     }
-    struct vb_link *first = channel->queue.next;
+    struct vb_list *first = channel->queue.next;
     vb_list_remove(first);
     update_flag(channel);
     return VB_CONTAINER(first, struct vb_cm_event, in_queue);

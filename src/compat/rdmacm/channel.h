@@ -19,7 +19,7 @@ struct vb_cm_group;
 
 struct vb_cm_event {
     struct rdma_cm_event public;
-    struct vb_link in_queue;
+    struct vb_list in_queue;
     struct vb_cm_id *owner;    /* Cannot be destroyed until the event is acknowledged. */
     struct vb_cm_group *group; /* Of a multicast event, while it waits. */
     uint8_t private_data[VB_CM_PRIVATE_MAX];
@@ -33,9 +33,9 @@ struct vb_cm_channel {
     bool fetching; /* An event that is made now is taken at once, and need not raise the flag. */
     uint64_t timer_ns;
     unsigned sleepers;
-    struct vb_link ids;
-    struct vb_link deadlines; /* Earliest first. */
-    struct vb_link queue;
+    struct vb_list ids;
+    struct vb_list deadlines; /* Earliest first. */
+    struct vb_list queue;
 };
 
 static inline struct vb_cm_channel *vb_cm_channel(struct rdma_event_channel *public)

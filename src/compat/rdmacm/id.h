@@ -54,18 +54,18 @@ struct vb_cm_id {
     struct vb_cm_terms own;
     struct vb_cm_terms peer;
 
-    struct vb_link in_channel;
+    struct vb_list in_channel;
     bool synchronous; /* The channel is the id's own, and calls wait for their events. */
     unsigned unacknowledged;
     int socket;       /* A listener's or a connection's; or -1. */
     uint32_t watched; /* The epoll events that the channel waits for on the socket. */
     uint64_t deadline_ns;
-    struct vb_link in_deadlines;
+    struct vb_list in_deadlines;
 
     struct vb_cm_id *listener; /* While arriving. */
-    struct vb_link in_arrivals;
-    struct vb_link arrivals;
-    struct vb_link groups;
+    struct vb_list in_arrivals;
+    struct vb_list arrivals;
+    struct vb_list groups;
 
     /* What rdma_create_ep and rdma_resolve_addrinfo keep for later calls. */
     bool makes_queue_pairs;

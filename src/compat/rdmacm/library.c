@@ -90,8 +90,9 @@ uint32_t vb_cm_adapter_of(uint32_t host)
 
 bool vb_cm_can_reach(uint32_t host)
 {
-    return vb_fabric_adapter(placement.fabric, vb_cm_adapter_of(placement.host))->active &&
-           vb_fabric_adapter(placement.fabric, vb_cm_adapter_of(host))->active;
+    return vb_adapter_is_active(
+               vb_fabric_adapter(placement.fabric, vb_cm_adapter_of(placement.host))) &&
+           vb_adapter_is_active(vb_fabric_adapter(placement.fabric, vb_cm_adapter_of(host)));
 }
 
 uint32_t vb_cm_random(void)

@@ -16,7 +16,7 @@ enum {
 };
 
 struct vb_cm_group {
-    struct vb_link link;
+    struct vb_list link;
     union vb_cm_address address;
     union ibv_gid gid;
     uint16_t lid;

@@ -119,8 +119,8 @@ int vb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_att
         return vb_verb_result(EINVAL);
     }
     const bool ethernet = vb_fabric_is_ethernet(fabric);
-    const bool active = adapter->active;
-    const uint32_t speed = vb_speed_info(adapter->rate.speed)->verbs_code;
+    const bool active = vb_adapter_is_active(adapter);
+    const uint32_t speed = vb_speed_info(vb_adapter_port(adapter)->rate.speed)->verbs_code;
     const struct ibv_port_attr known = {
         .state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
         .max_mtu = IBV_MTU_4096,
@@ -130,11 +130,11 @@ int vb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_att
             ethernet ? VB_PORT_CAPABILITIES_ETHERNET : VB_PORT_CAPABILITIES_INFINIBAND,
         .max_msg_sz = VB_MAX_MESSAGE,
         .pkey_tbl_len = (uint16_t)vb_pkey_table_length(fabric),
-        .lid = adapter->lid,
-        .sm_lid = adapter->sm_lid,
+        .lid = vb_adapter_port(adapter)->lid,
+        .sm_lid = vb_adapter_port(adapter)->sm_lid,
         .max_vl_num = ethernet ? 0 : FOUR_DATA_LANES,
         .subnet_timeout = ethernet ? 0 : VB_SUBNET_TIMEOUT,
-        .active_width = width_code(adapter->rate.lanes),
+        .active_width = width_code(vb_adapter_port(adapter)->rate.lanes),
         .active_speed = (uint8_t)vb_min(speed, vb_speed_info(VB_NDR)->verbs_code),
         .phys_state = active ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
         .link_layer = ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
@@ -162,7 +162,8 @@ VB_EXPORT int ibv_query_port_speed(struct ibv_context *context, uint32_t port, u
     if (port != VB_PORT_NUMBER) {
         return vb_verb_result(EINVAL);
     }
-    *speed = vb_link_rate_mbps(vb_context_adapter(vb_context_of(context))->rate) / unit_mbps;
+    *speed = vb_link_rate_mbps(vb_adapter_port(vb_context_adapter(vb_context_of(context)))->rate) /
+             unit_mbps;
     return 0;
 }
 
@@ -232,7 +233,7 @@ VB_EXPORT int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int 
         errno = EINVAL;
         return -1;
     }
-    *pkey = htobe16(vb_context_adapter(own)->pkeys[index]);
+    *pkey = htobe16(vb_port_pkeys(own->fabric, vb_context_adapter(own)->port)[index]);
     return 0;
 }
 

@@ -26,7 +26,7 @@ bool vb_context_adopt(struct vb_context *context)
     }
     context->events = events;
     context->verbs.context.async_fd = events.descriptor;
-    context->port_was_active = vb_context_adapter(context)->active;
+    context->port_was_active = vb_adapter_is_active(vb_context_adapter(context));
     vb_object_enlist(&context->object, VB_KIND_CONTEXT);
     return true;
 }
@@ -123,7 +123,7 @@ void vb_contexts_report_ports(void)
 {
     VB_LIST_EACH (link, vb_objects(VB_KIND_CONTEXT)) {
         struct vb_context *context = VB_CONTAINER(link, struct vb_context, object.link);
-        const bool active = vb_context_adapter(context)->active;
+        const bool active = vb_adapter_is_active(vb_context_adapter(context));
         if (active != context->port_was_active) {
             context->port_was_active = active;
             const struct ibv_async_event event = {.element.port_num = VB_PORT_NUMBER,

@@ -12,7 +12,7 @@ struct vb_channel {
     struct ibv_comp_channel verbs;
     struct vb_event_queue events;
     struct vb_spinlock lock; /* Guards the list. */
-    struct vb_link cqs;
+    struct vb_list cqs;
 };
 
 /* A ring that resizing has replaced stays until the queue goes, for threads that are peeking. */
@@ -44,7 +44,7 @@ struct vb_cq {
     uint64_t current_time_ns;
 
     struct vb_channel *channel;
-    struct vb_link channel_link;
+    struct vb_list channel_link;
     struct vb_pd *parent_domain;
     uint32_t completion_events_fetched;
     uint32_t async_events_fetched;

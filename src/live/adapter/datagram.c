@@ -84,7 +84,7 @@ static void deliver_to_group(const struct datagram *datagram, uint64_t wire_byte
     for (struct vb_claim *member = NULL;
          (member = vb_claim_next(arena, &members, member)) != NULL;) {
         const uint32_t adapter = member->adapter;
-        if (!vb_fabric_adapter(vb_self.fabric, adapter)->active ||
+        if (!vb_adapter_is_active(vb_fabric_adapter(vb_self.fabric, adapter)) ||
             (qp->blocks_own_multicast && member->value == qp->number)) {
             continue;
         }
@@ -106,8 +106,9 @@ struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr
     datagram.request = request;
     datagram.path = &ah->path;
     datagram.visitor = visitor;
-    datagram.source = (struct vb_datagram_source){qp->number, vb_context_adapter(context)->lid,
-                                                  (uint8_t)(ah->path.sl & 0xf)};
+    datagram.source =
+        (struct vb_datagram_source){qp->number, vb_adapter_port(vb_context_adapter(context))->lid,
+                                    (uint8_t)(ah->path.sl & 0xf)};
     vb_message_init(&datagram.message);
     if (ah->path.is_global) {
         vb_message_add(&datagram.message, datagram.route_header, VB_GRH_BYTES);
@@ -133,7 +134,8 @@ struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr
     vb_tally_count(&qp->record->flow.out, wire_bytes, 1);
     if (VB_LIKELY(qpn != VB_MULTICAST_QPN)) {
         deliver_to(&datagram, destination, qpn);
-    } else if (vb_path_is_multicast(context, &ah->path) && vb_context_adapter(context)->active) {
+    } else if (vb_path_is_multicast(context, &ah->path) &&
+               vb_adapter_is_active(vb_context_adapter(context))) {
         deliver_to_group(&datagram, wire_bytes);
     }
     return (struct vb_outcome){IBV_WC_SUCCESS, length};

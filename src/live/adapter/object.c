@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct vb_link lists[VB_KIND_COUNT];
+static struct vb_list lists[VB_KIND_COUNT];
 static uint32_t last_handle;
 
-struct vb_link *vb_objects(enum vb_kind kind)
+struct vb_list *vb_objects(enum vb_kind kind)
 {
     if (lists[kind].next == NULL) {
         vb_list_init(&lists[kind]);

@@ -32,7 +32,7 @@ typedef void vb_object_release(struct vb_object *object);
 
 /* The first member of every object. */
 struct vb_object {
-    struct vb_link link;
+    struct vb_list link;
     struct vb_context *context;
     vb_object_release *release;
     uint32_t process;
@@ -42,7 +42,7 @@ struct vb_object {
 };
 
 /* This process's objects of one kind. Needs the control lock. */
-struct vb_link *vb_objects(enum vb_kind kind);
+struct vb_list *vb_objects(enum vb_kind kind);
 
 /* A forked child has copies of its parent's objects, but not the objects. */
 static inline bool vb_object_is_ours(const struct vb_object *object)

@@ -29,7 +29,7 @@ uint32_t vb_path_addressee(const struct vb_context *context, const struct ibv_ah
         return same_family ? vb_adapter_with_gid(fabric, &path->grh.dgid) : VB_NO_ADAPTER;
     }
     /* Switches go by the LID, and the adapter there drops what has another's GID. */
-    const uint32_t adapter = vb_adapter_with_lid(fabric, path->dlid);
+    const uint32_t adapter = vb_adapter_with_lid(fabric, context->adapter, path->dlid);
     return !path->is_global || vb_adapter_with_gid(fabric, &path->grh.dgid) == adapter
                ? adapter
                : VB_NO_ADAPTER;
@@ -38,8 +38,9 @@ uint32_t vb_path_addressee(const struct vb_context *context, const struct ibv_ah
 uint32_t vb_path_destination(const struct vb_context *context, const struct ibv_ah_attr *path)
 {
     const uint32_t adapter = vb_path_addressee(context, path);
-    const bool linked = adapter != VB_NO_ADAPTER && vb_context_adapter(context)->active &&
-                        vb_fabric_adapter(context->fabric, adapter)->active;
+    const bool linked = adapter != VB_NO_ADAPTER &&
+                        vb_adapter_is_active(vb_context_adapter(context)) &&
+                        vb_adapter_is_active(vb_fabric_adapter(context->fabric, adapter));
     return linked ? adapter : VB_NO_ADAPTER;
 }
 

@@ -26,7 +26,7 @@ struct vb_send_queue {
     struct vb_retry retry;
     bool retries_early;
     bool is_stalled; /* It is on the list of such queues. */
-    struct vb_link stalled_link;
+    struct vb_list stalled_link;
 
     /* What the ibv_wr_* calls have built since ibv_wr_start. */
     struct vb_request_store batch;

@@ -89,7 +89,9 @@ static void publish_attributes(struct vb_qp *qp, unsigned mask)
         record->access = (uint8_t)attr->qp_access_flags;
     }
     if ((mask & IBV_QP_PKEY_INDEX) != 0) {
-        record->pkey = vb_context_adapter(qp->object.context)->pkeys[attr->pkey_index];
+        const struct vb_context *context = qp->object.context;
+        record->pkey =
+            vb_port_pkeys(context->fabric, vb_context_adapter(context)->port)[attr->pkey_index];
     }
     if ((mask & IBV_QP_QKEY) != 0) {
         record->qkey = attr->qkey;

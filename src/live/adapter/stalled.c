@@ -10,7 +10,7 @@ static const uint64_t second_look_ns = VB_NS_PER_MS;
 /* Only a scan, or a reset, takes one off. */
 static struct {
     struct vb_spinlock lock;
-    struct vb_link queues;
+    struct vb_list queues;
 } stalled = {.queues = {&stalled.queues, &stalled.queues}};
 
 atomic_bool vb_stalled_want_early_retry;

@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <string.h>
 
-static const uint64_t link_local_prefix = UINT64_C(0xfe80) << 48;
 static const uint8_t ipv4_prefix[12] = {[10] = 0xff, [11] = 0xff};
 
 enum {
@@ -28,11 +27,10 @@ uint32_t vb_pkey_table_length(const struct vb_fabric *fabric)
     return vb_fabric_is_ethernet(fabric) ? 1 : VB_PKEY_TABLE_INFINIBAND;
 }
 
-/* RFC 4291, appendix A. */
-static uint64_t interface_id_from_mac(uint64_t guid)
+union ibv_gid vb_port_gid(const struct vb_fabric *fabric, uint32_t port)
 {
-    const uint64_t middle = UINT64_C(0xffff) << 24;
-    return ((guid & ~middle) | UINT64_C(0xfffe) << 24) ^ UINT64_C(2) << 56;
+    return (union ibv_gid){.global = {htobe64(vb_port_state(fabric, port)->subnet_prefix),
+                                      htobe64(vb_port_id(fabric, port))}};
 }
 
 bool vb_adapter_gid(const struct vb_fabric *fabric, uint32_t adapter, uint32_t index,
@@ -51,37 +49,49 @@ bool vb_adapter_gid(const struct vb_fabric *fabric, uint32_t adapter, uint32_t i
         entry->ndev_ifindex = VB_NET_DEVICE_INDEX;
     }
     if (index < 2) {
-        entry->gid.global.subnet_prefix = htobe64(link_local_prefix);
-        entry->gid.global.interface_id =
-            htobe64(ethernet ? interface_id_from_mac(card->guid) : card->guid);
+        entry->gid = vb_port_gid(fabric, card->port);
     } else {
         memcpy(entry->gid.raw, ipv4_prefix, sizeof ipv4_prefix);
-        memcpy(entry->gid.raw + sizeof ipv4_prefix, &vb_fabric_host(fabric, card->host)->ipv4, 4);
+        memcpy(entry->gid.raw + sizeof ipv4_prefix, &card->ipv4, 4);
     }
     return true;
 }
 
-uint32_t vb_adapter_with_lid(const struct vb_fabric *fabric, uint16_t lid)
+static uint32_t port_with_ipv4(const struct vb_fabric *fabric, const union ibv_gid *gid)
 {
-    for (uint32_t adapter = 0; lid != 0 && adapter < fabric->adapter_count; adapter++) {
-        if (vb_fabric_adapter(fabric, adapter)->lid == lid) {
-            return adapter;
-        }
+    uint32_t ipv4 = 0;
+    memcpy(&ipv4, gid->raw + sizeof ipv4_prefix, sizeof ipv4);
+    const uint32_t adapter = vb_adapter_with_ipv4(fabric, ipv4);
+    return adapter == VB_NO_ADAPTER ? VB_NONE : vb_fabric_adapter(fabric, adapter)->port;
+}
+
+uint32_t vb_port_with_gid(const struct vb_fabric *fabric, const union ibv_gid *gid)
+{
+    if (vb_gid_is_ipv4(gid)) {
+        return vb_fabric_is_ethernet(fabric) ? port_with_ipv4(fabric, gid) : VB_NONE;
     }
-    return VB_NO_ADAPTER;
+    const uint64_t prefix = be64toh(gid->global.subnet_prefix);
+    const uint32_t port = vb_port_with_id(fabric, be64toh(gid->global.interface_id));
+    return port == VB_NONE || prefix == VB_LINK_LOCAL_PREFIX ||
+                   prefix == vb_port_state(fabric, port)->subnet_prefix
+               ? port
+               : VB_NONE;
+}
+
+static uint32_t adapter_of(const struct vb_fabric *fabric, uint32_t port)
+{
+    return port == VB_NONE ? VB_NO_ADAPTER : vb_port_state(fabric, port)->adapter;
 }
 
 uint32_t vb_adapter_with_gid(const struct vb_fabric *fabric, const union ibv_gid *gid)
 {
-    for (uint32_t adapter = 0; adapter < fabric->adapter_count; adapter++) {
-        struct ibv_gid_entry entry;
-        for (uint32_t index = 0; vb_adapter_gid(fabric, adapter, index, &entry); index++) {
-            if (memcmp(&entry.gid, gid, sizeof *gid) == 0) {
-                return adapter;
-            }
-        }
-    }
-    return VB_NO_ADAPTER;
+    return adapter_of(fabric, vb_port_with_gid(fabric, gid));
+}
+
+uint32_t vb_adapter_with_lid(const struct vb_fabric *fabric, uint32_t near, uint16_t lid)
+{
+    const uint8_t subnet = vb_adapter_port(vb_fabric_adapter(fabric, near))->subnet;
+    return adapter_of(fabric, vb_port_with_lid(fabric, subnet, lid));
 }
 
 bool vb_gid_is_ipv4(const union ibv_gid *gid)

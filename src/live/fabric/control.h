@@ -2,6 +2,7 @@
 #pragma once
 
 #include "live/fabric/state.h"
+#include "model/scenario.h"
 
 enum vb_request_kind {
     /* Joins as a process on host `subject`, until the connection closes. Carries a descriptor of
@@ -13,11 +14,16 @@ enum vb_request_kind {
     VB_REQUEST_COUNTERS,
     VB_REQUEST_USAGE,
     VB_REQUEST_STOP,
+    /* The reply carries the descriptor of the state. */
+    VB_REQUEST_STATE,
+    /* Applies `fault`. The reply comes at once, before the manager's sweep. */
+    VB_REQUEST_FAULT,
 };
 
 struct vb_request {
     uint32_t kind;
     uint32_t subject;
+    struct vb_fault fault;
 };
 
 /* What has crossed a port. Bytes include headers. */
@@ -45,6 +51,10 @@ struct vb_usage {
     uint64_t shared_bytes;
     uint64_t moved_bytes[VB_WAY_COUNT];
     int32_t daemon_pid;
+    uint32_t routing; /* The engine in effect. */
+    uint64_t sweeps;
+    uint64_t moved_entries; /* Of the forwarding tables, in the last sweep. */
+    bool sweep_due;
 };
 
 struct vb_reply {

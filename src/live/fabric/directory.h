@@ -11,7 +11,6 @@
 /* Set by users: where to keep fabrics in place of /dev/shm. */
 #define VB_ENV_RUNTIME_DIR "VERBENA_RUNTIME_DIR"
 
-#define VB_STATE_FILE "state"
 #define VB_CONTROL_SOCKET "control"
 
 #define VB_FABRIC_NAME_MAX 48

@@ -104,8 +104,9 @@ int vb_peer_memory_file(struct vb_peer *peer, uint32_t process)
     }
     struct vb_reply reply;
     int file = -1;
-    if (!vb_control_ask(vb_self.placement.folder, (struct vb_request){VB_REQUEST_MEMORY, process},
-                        &reply, &file) ||
+    if (!vb_control_ask(vb_self.placement.folder,
+                        (struct vb_request){.kind = VB_REQUEST_MEMORY, .subject = process}, &reply,
+                        &file) ||
         file < 0) {
         return -1;
     }

@@ -32,7 +32,7 @@ bool vb_self_locate(void)
         return false;
     }
     vb_self.fabric = vb_self.placement.fabric;
-    vb_self.copy_only = vb_self.fabric->memory == VB_MEMORY_COPY;
+    vb_self.copy_only = vb_self.fabric->settings.memory == VB_MEMORY_COPY;
     vb_self.page_size = (size_t)sysconf(_SC_PAGESIZE);
     return true;
 }
@@ -40,7 +40,7 @@ bool vb_self_locate(void)
 static bool ask_to_join(int control)
 {
     const int memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
-    const struct vb_request request = {VB_REQUEST_JOIN, vb_self.placement.host};
+    const struct vb_request request = {.kind = VB_REQUEST_JOIN, .subject = vb_self.placement.host};
     struct vb_reply reply = {0};
     vb_self.arena_file = memory;
     const bool joined = vb_control_exchange(control, request, &reply, &vb_self.arena_file);

@@ -39,8 +39,8 @@ static int open_in_memory(const struct vb_text *contents, const struct stat *ide
     return file;
 }
 
-static const struct vb_node *find_node(const struct vb_path *path, const struct stat *status,
-                                       struct vb_subject *subject)
+static const struct vb_tree_node *find_node(const struct vb_path *path, const struct stat *status,
+                                            struct vb_subject *subject)
 {
     return S_ISREG(status->st_mode) && vb_view() != NULL
                ? vb_tree_find(vb_view(), path->shown, subject)
@@ -55,12 +55,12 @@ int vb_contents_open(const struct vb_path *path, int flags)
         return -1;
     }
     struct vb_subject subject;
-    const struct vb_node *node = find_node(path, &status, &subject);
+    const struct vb_tree_node *node = find_node(path, &status, &subject);
     if (node == NULL || (flags & (O_PATH | O_DIRECTORY | O_EXCL)) != 0) {
         return VB_NEXT(open)(path->real, flags | VB_O_SHOWN, 0);
     }
     /* No kernel driver is behind a device, so commands written to it must fail. */
-    if (node->kind == VB_NODE_DEVICE) {
+    if (node->kind == VB_TREE_DEVICE) {
         return VB_NEXT(open)("/dev/null", O_RDONLY | (flags & (O_CLOEXEC | O_NONBLOCK)));
     }
     if ((flags & O_ACCMODE) != O_RDONLY) {
@@ -86,9 +86,9 @@ void vb_contents_describe(const struct vb_path *path, struct stat *status)
     const int saved_errno = errno;
     struct vb_subject subject;
     struct vb_text contents;
-    const struct vb_node *node = find_node(path, status, &subject);
+    const struct vb_tree_node *node = find_node(path, status, &subject);
     if (node != NULL && vb_tree_read(node, &subject, &contents)) {
-        if (node->kind == VB_NODE_DEVICE) {
+        if (node->kind == VB_TREE_DEVICE) {
             char *colon = NULL;
             const unsigned major = strtoul(contents.bytes, &colon, 10);
             status->st_mode = S_IFCHR | 0666;

@@ -26,13 +26,13 @@ const struct vb_graft vb_grafts[] = {
     {0},
 };
 
-static const struct vb_node pci[] = {
+static const struct vb_tree_node pci[] = {
     {"class",              "0x{pci_class:06x}"},
-    {"config",             "{pci_config}", VB_NODE_BINARY},
+    {"config",             "{pci_config}", VB_TREE_BINARY},
     {"current_link_speed", "{pcie_speed}"},
     {"current_link_width", "{pcie_lanes}"},
     {"device",             "0x{pci_device:04x}"},
-    {"driver",             DRIVER, VB_NODE_LINK},
+    {"driver",             DRIVER, VB_TREE_LINK},
     {"enable",             "1"},
     {"irq",                "0"},
     {"local_cpulist",      "0-{last_cpu}"},
@@ -42,7 +42,7 @@ static const struct vb_node pci[] = {
     {"numa_node",          "0"},
     {"resource",           "0x0000000000000000 0x0000000000000000 0x0000000000000000"},
     {"revision",           "0x00"},
-    {"subsystem",          "/sys/bus/pci", VB_NODE_LINK},
+    {"subsystem",          "/sys/bus/pci", VB_TREE_LINK},
     {"subsystem_device",   "0x0000"},
     {"subsystem_vendor",   "0x{pci_vendor:04x}"},
     {"uevent",             "DRIVER=mlx5_core\nPCI_CLASS={pci_class:X}\n"
@@ -51,22 +51,22 @@ static const struct vb_node pci[] = {
     {0},
 };
 
-static const struct vb_node adapter[] = {
+static const struct vb_tree_node adapter[] = {
     {"board_id",       "{board_id}"},
-    {"device",         PCI, VB_NODE_LINK},
+    {"device",         PCI, VB_TREE_LINK},
     {"fw_ver",         "{firmware}"},
     {"hca_type",       "MT{pci_device}"},
     {"hw_rev",         "0x0"},
     {"node_desc",      "{host} {name}"},
     {"node_guid",      "{guid}"},
     {"node_type",      "1: CA"},
-    {"subsystem",      "/sys/class/infiniband", VB_NODE_LINK},
+    {"subsystem",      "/sys/class/infiniband", VB_TREE_LINK},
     {"sys_image_guid", "{guid}"},
     {"uevent",         "NAME={name}"},
     {0},
 };
 
-static const struct vb_node port[] = {
+static const struct vb_tree_node port[] = {
     {"cap_mask",       "0x{capabilities:08x}"},
     {"lid",            "0x{lid:x}"},
     {"lid_mask_count", "0"},
@@ -80,7 +80,7 @@ static const struct vb_node port[] = {
 };
 
 /* The fabric's links corrupt and discard nothing, so the counters of such events stay at 0. */
-static const struct vb_node counters[] = {
+static const struct vb_tree_node counters[] = {
     {"VL15_dropped",                    "0"},
     {"excessive_buffer_overrun_errors", "0"},
     {"link_downed",                     "0"},
@@ -105,29 +105,29 @@ static const struct vb_node counters[] = {
     {0},
 };
 
-static const struct vb_node gids[] =      {{"{gid_count}",  "{gid}", VB_NODE_TABLE}, {0}};
-static const struct vb_node gid_types[] = {{"{gid_count}",  "{gid_type}", VB_NODE_TABLE}, {0}};
-static const struct vb_node gid_ndevs[] = {{"{gid_count}",  "{gid_device}", VB_NODE_TABLE}, {0}};
-static const struct vb_node pkeys[] =     {{"{pkey_count}", "0x{pkey:04x}", VB_NODE_TABLE}, {0}};
+static const struct vb_tree_node gids[] =      {{"{gid_count}",  "{gid}", VB_TREE_TABLE}, {0}};
+static const struct vb_tree_node gid_types[] = {{"{gid_count}",  "{gid_type}", VB_TREE_TABLE}, {0}};
+static const struct vb_tree_node gid_ndevs[] = {{"{gid_count}",  "{gid_device}", VB_TREE_TABLE}, {0}};
+static const struct vb_tree_node pkeys[] =     {{"{pkey_count}", "0x{pkey:04x}", VB_TREE_TABLE}, {0}};
 
-static const struct vb_node verbs[] = {
+static const struct vb_tree_node verbs[] = {
     {"abi_version", "1"},
     {"dev",         "231:{verbs_minor}"},
-    {"device",      PCI, VB_NODE_LINK},
+    {"device",      PCI, VB_TREE_LINK},
     {"ibdev",       "{name}"},
-    {"subsystem",   "/sys/class/infiniband_verbs", VB_NODE_LINK},
+    {"subsystem",   "/sys/class/infiniband_verbs", VB_TREE_LINK},
     {"uevent",      "MAJOR=231\nMINOR={verbs_minor}\nDEVNAME=infiniband/uverbs{number}"},
     {0},
 };
 
-static const struct vb_node net[] = {
+static const struct vb_tree_node net[] = {
     {"addr_len",     "{net_address_length}"},
     {"address",      "{net_address}"},
     {"broadcast",    "{net_broadcast}"},
     {"carrier",      "{active}"},
     {"dev_id",       "0x0"},
     {"dev_port",     "0"},
-    {"device",       PCI, VB_NODE_LINK},
+    {"device",       PCI, VB_TREE_LINK},
     {"duplex",       "full"},
     {"flags",        "0x{net_flags:x}"},
     {"ifindex",      "{net_index}"},
@@ -135,7 +135,7 @@ static const struct vb_node net[] = {
     {"mtu",          "{net_mtu}"},
     {"operstate",    "{net_state}"},
     {"speed",        "{mbps}"},
-    {"subsystem",    "/sys/class/net", VB_NODE_LINK},
+    {"subsystem",    "/sys/class/net", VB_TREE_LINK},
     {"tx_queue_len", "{net_queue_length}"},
     {"type",         "{net_type}"},
     {"uevent",       "INTERFACE=" VB_NET_DEVICE "\nIFINDEX={net_index}"},
@@ -145,7 +145,7 @@ static const struct vb_node net[] = {
 /* IP traffic is not counted by host. */
 #define NO_TRAFFIC " 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0"
 
-static const struct vb_node proc_net[] = {
+static const struct vb_tree_node proc_net[] = {
     {"dev",      "Inter-|   Receive                                                |  Transmit\n"
                  " face |bytes    packets errs drop fifo frame compressed multicast"
                  "|bytes    packets errs drop fifo colls carrier compressed\n"
@@ -157,16 +157,16 @@ static const struct vb_node proc_net[] = {
     {0},
 };
 
-static const struct vb_node pci_links[] =     {{"{pci}", PCI, VB_NODE_LINK}, {0}};
-static const struct vb_node adapter_links[] = {{"{name}", ADAPTER, VB_NODE_LINK}, {0}};
-static const struct vb_node verbs_links[] =   {{"uverbs{number}", VERBS, VB_NODE_LINK}, {0}};
-static const struct vb_node net_links[] =     {{VB_NET_DEVICE, NET, VB_NODE_LINK},
-                                               {"lo", "/sys/devices/virtual/net/lo", VB_NODE_LINK}, {0}};
-static const struct vb_node verbs_class[] =   {{"abi_version", "6"}, {0}};
-static const struct vb_node verbs_devices[] = {{"uverbs{number}", "231:{verbs_minor}", VB_NODE_DEVICE}, {0}};
-static const struct vb_node cm_device[] =     {{"rdma_cm", "10:121", VB_NODE_DEVICE}, {0}};
-static const struct vb_node host_name[] =     {{"hostname", "{host}"}, {0}};
-static const struct vb_node boot_id[] =       {{"boot_id", "{boot_id}"}, {0}};
+static const struct vb_tree_node pci_links[] =     {{"{pci}", PCI, VB_TREE_LINK}, {0}};
+static const struct vb_tree_node adapter_links[] = {{"{name}", ADAPTER, VB_TREE_LINK}, {0}};
+static const struct vb_tree_node verbs_links[] =   {{"uverbs{number}", VERBS, VB_TREE_LINK}, {0}};
+static const struct vb_tree_node net_links[] =     {{VB_NET_DEVICE, NET, VB_TREE_LINK},
+                                               {"lo", "/sys/devices/virtual/net/lo", VB_TREE_LINK}, {0}};
+static const struct vb_tree_node verbs_class[] =   {{"abi_version", "6"}, {0}};
+static const struct vb_tree_node verbs_devices[] = {{"uverbs{number}", "231:{verbs_minor}", VB_TREE_DEVICE}, {0}};
+static const struct vb_tree_node cm_device[] =     {{"rdma_cm", "10:121", VB_TREE_DEVICE}, {0}};
+static const struct vb_tree_node host_name[] =     {{"hostname", "{host}"}, {0}};
+static const struct vb_tree_node boot_id[] =       {{"boot_id", "{boot_id}"}, {0}};
 
 const struct vb_folder vb_layout[] = {
     {PCI,                           pci,           .per_adapter = true},

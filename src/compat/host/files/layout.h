@@ -4,24 +4,24 @@
 
 #include "compat/host/files/values.h"
 
-enum vb_node_kind {
-    VB_NODE_TEXT,   /* `value` is its one line. */
-    VB_NODE_BINARY, /* `value` is all of its bytes. */
-    VB_NODE_LINK,   /* `value` is the absolute path of its target. */
-    VB_NODE_DEVICE, /* `value` is "major:minor". */
-    VB_NODE_TABLE,  /* Text files named 0, 1 and so on; `name` is their count. */
+enum vb_tree_node_kind {
+    VB_TREE_TEXT,   /* `value` is its one line. */
+    VB_TREE_BINARY, /* `value` is all of its bytes. */
+    VB_TREE_LINK,   /* `value` is the absolute path of its target. */
+    VB_TREE_DEVICE, /* `value` is "major:minor". */
+    VB_TREE_TABLE,  /* Text files named 0, 1 and so on; `name` is their count. */
 };
 
-struct vb_node {
+struct vb_tree_node {
     const char *name;
     const char *value;
-    enum vb_node_kind kind;
+    enum vb_tree_node_kind kind;
 };
 
 struct vb_folder {
     const char *path;
-    const struct vb_node *nodes; /* Ends with a null name. */
-    bool per_adapter;            /* Otherwise there is one, which speaks of the first adapter. */
+    const struct vb_tree_node *nodes; /* Ends with a null name. */
+    bool per_adapter; /* Otherwise there is one, which speaks of the first adapter. */
 };
 
 /* Ends with a null path. */

@@ -61,19 +61,19 @@ static bool make_link(int folder, const char *path, const char *name, const char
     return is_there(symlinkat(relative, folder, name));
 }
 
-static uint32_t table_length(const struct vb_node *node, const struct vb_subject *subject)
+static uint32_t table_length(const struct vb_tree_node *node, const struct vb_subject *subject)
 {
     struct vb_text count;
     vb_expand(&count, node->name, subject);
     return (uint32_t)strtoul(count.bytes, NULL, 10);
 }
 
-static bool make_node(int folder, const char *path, const struct vb_node *node,
+static bool make_node(int folder, const char *path, const struct vb_tree_node *node,
                       const struct vb_subject *subject)
 {
     struct vb_text name;
     struct vb_text target;
-    if (node->kind == VB_NODE_TABLE) {
+    if (node->kind == VB_TREE_TABLE) {
         bool made = true;
         for (uint32_t entry = table_length(node, subject); made && entry > 0; entry--) {
             snprintf(name.bytes, sizeof name.bytes, "%u", entry - 1);
@@ -82,11 +82,11 @@ static bool make_node(int folder, const char *path, const struct vb_node *node,
         return made;
     }
     vb_expand(&name, node->name, subject);
-    if (node->kind == VB_NODE_LINK) {
+    if (node->kind == VB_TREE_LINK) {
         return vb_expand(&target, node->value, subject) &&
                make_link(folder, path, name.bytes, target.bytes);
     }
-    return make_file(folder, name.bytes, node->kind == VB_NODE_DEVICE ? 0666 : 0444);
+    return make_file(folder, name.bytes, node->kind == VB_TREE_DEVICE ? 0666 : 0444);
 }
 
 static bool make_folder(int root, const struct vb_folder *plan, const struct vb_subject *subject)
@@ -95,7 +95,7 @@ static bool make_folder(int root, const struct vb_folder *plan, const struct vb_
     vb_expand(&path, plan->path, subject);
     const int folder = open_folders(root, path);
     bool made = folder >= 0;
-    for (const struct vb_node *node = plan->nodes; made && node->name != NULL; node++) {
+    for (const struct vb_tree_node *node = plan->nodes; made && node->name != NULL; node++) {
         made = make_node(folder, path.bytes, node, subject);
     }
     if (folder >= 0) {
@@ -143,9 +143,9 @@ void vb_tree_make(const struct vb_view *view)
     errno = saved_errno;
 }
 
-static bool is_named(const struct vb_node *node, const char *name, struct vb_subject *subject)
+static bool is_named(const struct vb_tree_node *node, const char *name, struct vb_subject *subject)
 {
-    if (node->kind == VB_NODE_TABLE) {
+    if (node->kind == VB_TREE_TABLE) {
         return vb_parse_count(name, table_length(node, subject) - 1, &subject->entry);
     }
     struct vb_text expanded;
@@ -161,8 +161,8 @@ static bool may_match(const char *template, const char *path, size_t length)
     return tail_length <= length && memcmp(path + length - tail_length, tail, tail_length) == 0;
 }
 
-const struct vb_node *vb_tree_find(const struct vb_view *view, const char *path,
-                                   struct vb_subject *subject)
+const struct vb_tree_node *vb_tree_find(const struct vb_view *view, const char *path,
+                                        struct vb_subject *subject)
 {
     const char *name = basename(path);
     const size_t length = (size_t)(name - path) - 1;
@@ -175,7 +175,7 @@ const struct vb_node *vb_tree_find(const struct vb_view *view, const char *path,
             if (expanded.length != length || memcmp(expanded.bytes, path, length) != 0) {
                 continue;
             }
-            for (const struct vb_node *node = folder->nodes; node->name != NULL; node++) {
+            for (const struct vb_tree_node *node = folder->nodes; node->name != NULL; node++) {
                 if (is_named(node, name, subject)) {
                     return node;
                 }
@@ -185,13 +185,13 @@ const struct vb_node *vb_tree_find(const struct vb_view *view, const char *path,
     return NULL;
 }
 
-bool vb_tree_read(const struct vb_node *node, const struct vb_subject *subject,
+bool vb_tree_read(const struct vb_tree_node *node, const struct vb_subject *subject,
                   struct vb_text *contents)
 {
     if (!vb_expand(contents, node->value, subject)) {
         return false;
     }
-    if (node->kind != VB_NODE_BINARY) {
+    if (node->kind != VB_TREE_BINARY) {
         contents->bytes[contents->length++] = '\n';
     }
     return true;

@@ -10,9 +10,9 @@
 void vb_tree_make(const struct vb_view *view);
 
 /* The node at a path that has no links in it, or NULL. */
-const struct vb_node *vb_tree_find(const struct vb_view *view, const char *path,
-                                   struct vb_subject *subject);
+const struct vb_tree_node *vb_tree_find(const struct vb_view *view, const char *path,
+                                        struct vb_subject *subject);
 
 /* False and errno when the file cannot be read. */
-bool vb_tree_read(const struct vb_node *node, const struct vb_subject *subject,
+bool vb_tree_read(const struct vb_tree_node *node, const struct vb_subject *subject,
                   struct vb_text *contents);

@@ -136,7 +136,7 @@ static bool show_guid(struct vb_text *text, const struct facts *facts)
 
 static bool show_rate(struct vb_text *text, const struct facts *facts)
 {
-    const struct vb_link_rate rate = facts->adapter->rate;
+    const struct vb_link_rate rate = vb_adapter_port(facts->adapter)->rate;
     const uint32_t mbps = vb_link_rate_mbps(rate);
     return put(text, "%u%s Gb/sec (%uX %s)", mbps / 1000, mbps % 1000 != 0 ? ".5" : "", rate.lanes,
                vb_speed_info(rate.speed)->name);
@@ -219,7 +219,7 @@ static const struct {
 
 static const char *find_word(const char *name, const struct facts *facts)
 {
-    const bool active = facts->adapter->active;
+    const bool active = vb_adapter_is_active(facts->adapter);
     const char *unlinked = facts->ethernet ? "3: Disabled" : "2: Polling";
     const char *const words[][2] = {
         {"host", facts->view->host->name},
@@ -251,7 +251,7 @@ static bool pick(const char *name, const struct number *numbers, size_t count, u
 static bool find_counter(const char *name, const struct facts *facts, uint64_t *value)
 {
     struct vb_reply reply;
-    const struct vb_request request = {VB_REQUEST_COUNTERS, facts->index};
+    const struct vb_request request = {.kind = VB_REQUEST_COUNTERS, .subject = facts->index};
     if (!vb_control_ask(facts->view->folder, request, &reply, NULL)) {
         errno = EIO;
         return false;
@@ -277,12 +277,12 @@ static bool find_number(const char *name, const struct facts *facts, uint64_t *v
     const struct number numbers[] = {
         {"bus", facts->number + 1},
         {"number", facts->number},
-        {"active", adapter->active},
+        {"active", vb_adapter_is_active(adapter)},
         {"capabilities",
          facts->ethernet ? VB_PORT_CAPABILITIES_ETHERNET : VB_PORT_CAPABILITIES_INFINIBAND},
         {"gid_count", vb_gid_table_length(facts->view->fabric)},
-        {"lid", adapter->lid},
-        {"mbps", vb_link_rate_mbps(adapter->rate)},
+        {"lid", vb_adapter_port(adapter)->lid},
+        {"mbps", vb_link_rate_mbps(vb_adapter_port(adapter)->rate)},
         {"net_address_length", net.hardware_length},
         {"net_flags", net.flags & (IFF_UP | IFF_BROADCAST | IFF_MULTICAST)},
         {"net_index", net.index},
@@ -295,9 +295,11 @@ static bool find_number(const char *name, const struct facts *facts, uint64_t *v
         {"pci_device", facts->model->pci_device},
         {"pci_vendor", VB_PCI_VENDOR},
         {"pcie_lanes", facts->model->pcie_lanes},
-        {"pkey", facts->entry < VB_COUNT(adapter->pkeys) ? adapter->pkeys[facts->entry] : 0},
+        {"pkey", facts->entry < VB_PKEY_TABLE_INFINIBAND
+                     ? vb_port_pkeys(facts->view->fabric, adapter->port)[facts->entry]
+                     : 0},
         {"pkey_count", vb_pkey_table_length(facts->view->fabric)},
-        {"sm_lid", adapter->sm_lid},
+        {"sm_lid", vb_adapter_port(adapter)->sm_lid},
         {"verbs_minor", FIRST_VERBS_MINOR + facts->number},
     };
     return strncmp(name, "counted_", strlen("counted_")) == 0

@@ -69,7 +69,7 @@ struct vb_net_device vb_net_device(const struct vb_view *view, unsigned which)
         .name = VB_NET_DEVICE,
         .index = VB_NET_DEVICE_INDEX,
         .flags = IFF_UP | IFF_BROADCAST | IFF_MULTICAST |
-                 (adapter->active ? IFF_RUNNING | CARRIER_FLAG : 0),
+                 (vb_adapter_is_active(adapter) ? IFF_RUNNING | CARRIER_FLAG : 0),
         .ipv4 = view->host->ipv4,
         .ipv4_mask = htonl(VB_NET_MASK),
         .ipv4_prefix = VB_NET_PREFIX_LENGTH,

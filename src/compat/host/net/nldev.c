@@ -49,14 +49,14 @@ static void describe_port(struct vb_netlink_writer *writer, const struct vb_view
 {
     const struct vb_adapter *adapter = vb_fabric_adapter(view->fabric, index);
     const bool ethernet = vb_fabric_is_ethernet(view->fabric);
-    const bool active = adapter->active;
+    const bool active = vb_adapter_is_active(adapter);
     const uint8_t unlinked = ethernet ? DISABLED : POLLING;
     struct ibv_gid_entry entry = {0};
     vb_adapter_gid(view->fabric, index, 0, &entry);
     if (!ethernet) {
         add_wide(writer, RDMA_NLDEV_ATTR_SUBNET_PREFIX, be64toh(entry.gid.global.subnet_prefix));
-        vb_netlink_add_number(writer, RDMA_NLDEV_ATTR_LID, adapter->lid);
-        vb_netlink_add_number(writer, RDMA_NLDEV_ATTR_SM_LID, adapter->sm_lid);
+        vb_netlink_add_number(writer, RDMA_NLDEV_ATTR_LID, vb_adapter_port(adapter)->lid);
+        vb_netlink_add_number(writer, RDMA_NLDEV_ATTR_SM_LID, vb_adapter_port(adapter)->sm_lid);
         add_byte(writer, RDMA_NLDEV_ATTR_LMC, 0);
     }
     add_byte(writer, RDMA_NLDEV_ATTR_PORT_STATE, active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN);

@@ -7,12 +7,12 @@
 #define NO_SLOT UINT32_MAX
 
 struct mapping {
-    struct vb_link link;
+    struct vb_list link;
     struct ibv_mr *region;
     uint32_t slot; /* In the peer's table; NO_SLOT when the peer may not write. */
 };
 
-static struct mapping *mapping_at(struct vb_link *link)
+static struct mapping *mapping_at(struct vb_list *link)
 {
     return VB_CONTAINER(link, struct mapping, link);
 }

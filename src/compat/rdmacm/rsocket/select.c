@@ -72,21 +72,21 @@ VB_EXPORT int rselect(int nfds, fd_set *readfds, fd_set *writefds, fd_set *excep
 }
 
 struct interest {
-    struct vb_link link;
+    struct vb_list link;
     int fd;
     bool spent; /* After its one shot. */
     struct epoll_event event;
 };
 
 struct epoll_set {
-    struct vb_link link;
+    struct vb_list link;
     int fd; /* An eventfd, which tells waiting threads that the interests have changed. */
     size_t count;
-    struct vb_link interests;
+    struct vb_list interests;
 };
 
 static pthread_mutex_t sets_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct vb_link sets = {&sets, &sets};
+static struct vb_list sets = {&sets, &sets};
 
 static struct epoll_set *find_set(int fd)
 {

@@ -54,7 +54,7 @@ struct vb_rs_queues {
 
 /* A thread that sleeps on the socket. Another may take the news that it waits for. */
 struct vb_rs_sleeper {
-    struct vb_link link;
+    struct vb_list link;
     int alarm;
 };
 
@@ -78,12 +78,12 @@ struct vb_rsocket {
     uint64_t next_look_ns; /* At the event channel, which costs a system call. */
     struct vb_rs_queues queues;
     uint64_t changes; /* Rises with each batch of completions or events. */
-    struct vb_link sleepers;
+    struct vb_list sleepers;
     struct vb_rs_stream *stream;
     struct vb_rs_datagrams *datagrams;
 
-    struct vb_link accepted; /* A listener's connections that raccept has not given out. */
-    struct vb_link in_accepted;
+    struct vb_list accepted; /* A listener's connections that raccept has not given out. */
+    struct vb_list in_accepted;
     int accept_room;
 };
 

@@ -44,7 +44,7 @@ struct vb_rs_stream {
     bool peer_gone;
     bool broken; /* The queue pair has failed. */
 
-    struct vb_link mappings;
+    struct vb_list mappings;
 };
 
 int vb_rs_stream_create(struct vb_rsocket *socket);
