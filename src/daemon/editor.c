@@ -3,6 +3,7 @@
 
 #include "live/fabric/index.h"
 #include "live/fabric/tables.h"
+#include "live/shared/counters.h"
 
 #include <string.h>
 
@@ -14,6 +15,9 @@ void vb_editor_init(struct vb_editor *editor, struct vb_fabric *fabric, struct v
 
 void vb_edit_begin(struct vb_editor *editor)
 {
+    if (!editor->changed) {
+        vb_flows_settle(editor->arena, editor->fabric);
+    }
     editor->changed = true;
 }
 

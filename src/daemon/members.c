@@ -35,7 +35,8 @@ void vb_members_dismiss(struct vb_members *members, uint32_t process)
         close(member->memory);
     }
     member->present = false;
-    vb_reclaim_process(members->editor->arena, members->arena_file, process);
+    vb_reclaim_process(members->editor->arena, members->editor->fabric, members->arena_file,
+                       process);
     vb_members_tidy(members);
     vb_editor_alert(members->editor, VB_ATTEND_DEATH);
 }

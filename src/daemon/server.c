@@ -82,7 +82,9 @@ static int answer(struct connection *connection, const struct vb_request *reques
         return server.state_file;
     case VB_REQUEST_COUNTERS:
         if (request->subject < server.editor.fabric->adapter_count) {
-            reply->counters = vb_port_counters_read(server.editor.arena, request->subject);
+            reply->counters = vb_counters_of_port(
+                server.editor.arena, server.editor.fabric,
+                vb_fabric_adapter(server.editor.fabric, request->subject)->port);
         } else {
             reply->error = ENODEV;
         }

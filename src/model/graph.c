@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Light in glass covers a metre in about 5 ns. */
-static const uint64_t delay_ps_per_cm = 50;
-
 void vb_graph_free(struct vb_graph *graph)
 {
     free(graph->hosts);
@@ -53,7 +50,7 @@ struct vb_link vb_link_negotiate(const struct vb_port *near, const struct vb_por
     return (struct vb_link){.rate = rate,
                             .mtu = (uint8_t)vb_min(near->mtu, far->mtu),
                             .data_bps = vb_link_data_bps(rate),
-                            .delay_ps = near->cable_cm * delay_ps_per_cm};
+                            .delay_ps = near->cable_cm * VB_CABLE_PS_PER_CM};
 }
 
 struct vb_link vb_graph_link(const struct vb_graph *graph, uint32_t port)

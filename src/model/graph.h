@@ -13,6 +13,8 @@
 #define VB_NODE_PORTS_MAX 254
 #define VB_PORT_NAME_MAX (2 * VB_NODE_NAME_MAX + 4)
 #define VB_MTU_4096 5
+/* Light in glass covers a metre in about 5 ns. */
+#define VB_CABLE_PS_PER_CM UINT64_C(50)
 
 enum vb_node_kind {
     VB_NODE_ADAPTER,

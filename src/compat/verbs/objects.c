@@ -31,6 +31,7 @@ const struct verbs_context vb_operations = {
     .get_srq_num = vb_srq_number,
     .create_qp_ex = vb_qp_create,
     .open_qp = vb_qp_open,
+    .modify_qp_rate_limit = vb_qp_limit_rate,
     .context.ops =
         {
             ._compat_query_device = ibv_query_device,

@@ -66,6 +66,9 @@ VB_EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_at
         .local_ca_ack_delay = VB_ACK_DELAY,
         .phys_port_cnt = 1,
     };
+    if (!vb_fabric_is_ethernet(vb_context_of(context)->fabric)) {
+        attr->device_cap_flags |= IBV_DEVICE_AUTO_PATH_MIG;
+    }
     vb_adapter_firmware(model, attr->fw_ver);
     return 0;
 }
@@ -85,6 +88,10 @@ int vb_query_device_ex(struct ibv_context *context, const struct ibv_query_devic
         .xrc_odp_caps = ON_DEMAND_RELIABLE & ~IBV_ODP_SUPPORT_RECV,
         .completion_timestamp_mask = INT64_MAX,
         .hca_core_clock = VB_NS_PER_MS, /* In kHz: a tick is a nanosecond. */
+        .packet_pacing_caps = {.qp_rate_limit_min = 1,
+                               .qp_rate_limit_max = UINT32_MAX,
+                               .supported_qpts = 1U << IBV_QPT_RC | 1U << IBV_QPT_UC |
+                                                 1U << IBV_QPT_UD | 1U << IBV_QPT_XRC_SEND},
         .max_dm_size = VB_MAX_DEVICE_MEMORY,
         .phys_port_cnt_ex = 1,
     };

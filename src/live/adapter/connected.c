@@ -2,7 +2,7 @@
 #include "live/adapter/requester.h"
 
 #include "live/adapter/deliver.h"
-#include "live/adapter/path.h"
+#include "live/adapter/route.h"
 #include "live/memory/address_space.h"
 #include "live/memory/atomic.h"
 #include "live/memory/copy.h"
@@ -19,40 +19,6 @@ struct exchange {
     struct vb_message message;
     bool reliable;
 };
-
-VB_COLD static bool find_route(struct vb_qp *qp, uint32_t epoch)
-{
-    const struct vb_context *context = qp->object.context;
-    const uint32_t destination = vb_path_destination(context, &qp->attr.ah_attr);
-    struct vb_route *route = &qp->route;
-    route->epoch = 0;
-    route->packet_overhead =
-        vb_packet_overhead(vb_fabric_is_ethernet(context->fabric), qp->attr.ah_attr.is_global);
-    vb_flow_direct(vb_self.arena, qp->record, destination);
-    if (!vb_target_find(&route->target, qp->attr.dest_qp_num, destination,
-                        qp->type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : (uint8_t)qp->type)) {
-        return false;
-    }
-    /* A responder that is connected elsewhere sends its acknowledgements there. */
-    const struct vb_qp_record *target = route->target.record;
-    if (target->peer_adapter != context->adapter ||
-        !vb_pkeys_match(target->pkey, qp->record->pkey) ||
-        (qp->type != IBV_QPT_UC && target->peer_qpn != qp->number)) {
-        return false;
-    }
-    route->epoch = epoch;
-    const bool plain = qp->type == IBV_QPT_RC && target->path_mtu == qp->attr.path_mtu &&
-                       target->max_dest_rd_atomic != 0;
-    route->shortcut_access = plain ? target->access : 0;
-    return true;
-}
-
-static bool has_route(struct vb_qp *qp)
-{
-    const uint32_t epoch = atomic_load(&vb_self.fabric->epoch);
-    return VB_LIKELY(qp->route.epoch == epoch && vb_target_is_current(&qp->route.target)) ||
-           find_route(qp, epoch);
-}
 
 /* An unreliable responder drops what it cannot take, and carries on. */
 VB_COLD static enum ibv_wc_status refuse(const struct exchange *exchange, enum ibv_wc_status status)
@@ -154,9 +120,10 @@ static enum ibv_wc_status respond(const struct vb_qp *qp, const struct exchange 
 {
     struct vb_qp_record *target = exchange->target->record;
     /* Unreliable responders take the first packet of any message as in sequence. */
-    if (VB_UNLIKELY(exchange->reliable &&
-                    atomic_load_explicit(&target->expected_psn, memory_order_relaxed) !=
-                        qp->sends.next_psn)) {
+    if (VB_UNLIKELY((exchange->reliable &&
+                     atomic_load_explicit(&target->expected_psn, memory_order_relaxed) !=
+                         qp->sends.next_psn) ||
+                    exchange->message.length > qp->route.longest)) {
         return IBV_WC_RETRY_EXC_ERR;
     }
     if (VB_UNLIKELY(!atomic_load_explicit(&target->established, memory_order_relaxed))) {
@@ -184,7 +151,7 @@ static inline void account(struct vb_qp *qp, uint32_t length, unsigned needed, b
     const uint32_t packets = vb_packet_count(length, qp->attr.path_mtu);
     const uint32_t overhead = qp->route.packet_overhead;
     const uint64_t data_bytes = vb_round_up(length, 4) + (uint64_t)packets * overhead;
-    struct vb_flow *flow = &qp->record->flow;
+    struct vb_qp_record *own = qp->record;
 
     qp->sends.next_psn = (qp->sends.next_psn + packets) & VB_PSN_MASK;
     if (arrived) {
@@ -194,13 +161,13 @@ static inline void account(struct vb_qp *qp, uint32_t length, unsigned needed, b
     if (needed == IBV_ACCESS_REMOTE_READ || needed == IBV_ACCESS_REMOTE_ATOMIC) {
         const uint32_t header =
             needed == IBV_ACCESS_REMOTE_READ ? VB_RETH_BYTES : VB_ATOMIC_ETH_BYTES;
-        vb_tally_count(&flow->out, overhead + header, 1);
-        vb_tally_count(&flow->back, data_bytes + VB_AETH_BYTES, packets);
+        vb_leg_count(&own->out, overhead + header, 1);
+        vb_leg_count(&own->back, data_bytes + VB_AETH_BYTES, packets);
         return;
     }
-    vb_tally_count(&flow->out, data_bytes + (needed != 0 ? VB_RETH_BYTES : 0), packets);
+    vb_leg_count(&own->out, data_bytes + (needed != 0 ? VB_RETH_BYTES : 0), packets);
     if (qp->type != IBV_QPT_UC) {
-        vb_tally_count(&flow->back, overhead + VB_AETH_BYTES, 1);
+        vb_leg_count(&own->back, overhead + VB_AETH_BYTES, 1);
     }
 }
 
@@ -217,7 +184,7 @@ static enum ibv_wc_status enter(struct vb_qp *qp, struct exchange *exchange,
                                 struct vb_target *xrc_receiver, struct vb_visitor *visitor)
 {
     /* A target that was merely modified a moment ago is found again, and costs no timeout. */
-    while (has_route(qp)) {
+    while (vb_qp_has_route(qp)) {
         struct vb_target *receiver = &qp->route.target;
         if (VB_UNLIKELY(qp->type == IBV_QPT_XRC_SEND)) {
             if (!find_xrc_receiver(receiver, exchange->request->qp_type.xrc.remote_srqn,
@@ -272,6 +239,8 @@ VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
     if (VB_LIKELY(status == IBV_WC_SUCCESS) || lost_unnoticed) {
         account(qp, exchange.message.length, needed, status == IBV_WC_SUCCESS);
         status = IBV_WC_SUCCESS;
+    } else if (status == IBV_WC_RETRY_EXC_ERR) {
+        vb_leg_count(&qp->record->out, qp->route.packet_overhead, 1);
     }
     vb_visit_end(visitor);
     return (struct vb_outcome){status, exchange.message.length};
@@ -307,12 +276,12 @@ static inline bool copy_if_mapped(const struct vb_qp *qp, const struct ibv_send_
 
 bool vb_request_by_shortcut(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
-    struct vb_route *route = &qp->route;
+    struct vb_qp_route *route = &qp->route;
     struct vb_visitor *visitor = vb_own_visitor;
     const unsigned needed = request->opcode == IBV_WR_RDMA_WRITE  ? IBV_ACCESS_REMOTE_WRITE
                             : request->opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_REMOTE_READ
                                                                   : 0;
-    if ((route->shortcut_access & needed) == 0 || request->num_sge != 1 || visitor == NULL ||
+    if ((route->shortcut_access & needed) == 0 || visitor == NULL ||
         request->sg_list->length - 1 >= VB_MAX_MESSAGE ||
         route->epoch != atomic_load(&vb_self.fabric->epoch)) {
         return false;

@@ -26,7 +26,9 @@ bool vb_context_adopt(struct vb_context *context)
     }
     context->events = events;
     context->verbs.context.async_fd = events.descriptor;
-    context->port_was_active = vb_adapter_is_active(vb_context_adapter(context));
+    for (int kind = 0; kind < VB_CHANGE_KINDS; kind++) {
+        context->port_changes[kind] = vb_adapter_port(vb_context_adapter(context))->changes[kind];
+    }
     vb_object_enlist(&context->object, VB_KIND_CONTEXT);
     return true;
 }
@@ -119,17 +121,32 @@ int vb_context_close(struct ibv_context *context)
     return 0;
 }
 
+static void report_port(struct vb_context *context, enum vb_port_change change,
+                        enum ibv_event_type type)
+{
+    const uint16_t count = vb_adapter_port(vb_context_adapter(context))->changes[change];
+    if (count != context->port_changes[change]) {
+        context->port_changes[change] = count;
+        const struct ibv_async_event event = {.element.port_num = VB_PORT_NUMBER,
+                                              .event_type = type};
+        vb_event_post(&context->events, (struct vb_event){.event = event});
+    }
+}
+
 void vb_contexts_report_ports(void)
 {
     VB_LIST_EACH (link, vb_objects(VB_KIND_CONTEXT)) {
         struct vb_context *context = VB_CONTAINER(link, struct vb_context, object.link);
-        const bool active = vb_adapter_is_active(vb_context_adapter(context));
-        if (active != context->port_was_active) {
-            context->port_was_active = active;
-            const struct ibv_async_event event = {.element.port_num = VB_PORT_NUMBER,
-                                                  .event_type = active ? IBV_EVENT_PORT_ACTIVE
-                                                                       : IBV_EVENT_PORT_ERR};
-            vb_event_post(&context->events, (struct vb_event){.event = event});
+        /* After a flap, the last event must tell the state that the port is in. */
+        if (!vb_adapter_is_active(vb_context_adapter(context))) {
+            report_port(context, VB_CHANGE_ACTIVE, IBV_EVENT_PORT_ACTIVE);
         }
+        report_port(context, VB_CHANGE_INACTIVE, IBV_EVENT_PORT_ERR);
+        report_port(context, VB_CHANGE_LID, IBV_EVENT_LID_CHANGE);
+        report_port(context, VB_CHANGE_GID, IBV_EVENT_GID_CHANGE);
+        report_port(context, VB_CHANGE_PKEY, IBV_EVENT_PKEY_CHANGE);
+        report_port(context, VB_CHANGE_SM, IBV_EVENT_SM_CHANGE);
+        report_port(context, VB_CHANGE_REREGISTER, IBV_EVENT_CLIENT_REREGISTER);
+        report_port(context, VB_CHANGE_ACTIVE, IBV_EVENT_PORT_ACTIVE);
     }
 }

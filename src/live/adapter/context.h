@@ -8,7 +8,7 @@ struct vb_context {
     struct vb_object object;
     const struct vb_fabric *fabric;
     uint32_t adapter;
-    bool port_was_active;
+    uint16_t port_changes[VB_CHANGE_KINDS]; /* How many of each have been reported. */
     size_t device_memory_used;
     int *imported_files; /* One for each holder after the first. */
     struct vb_event_queue events;

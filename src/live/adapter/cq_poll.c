@@ -35,6 +35,7 @@ static void describe_sender(const struct vb_completion *completion, struct ibv_w
     if ((completion->header.marks & VB_MARK_DATAGRAM) != 0) {
         wc->src_qp = completion->source.qpn;
         wc->slid = completion->source.lid;
+        wc->dlid_path_bits = completion->source.path_bits;
         wc->sl = completion->source.sl;
     } else if (qp != NULL) {
         wc->slid = qp->attr.ah_attr.dlid;

@@ -3,6 +3,7 @@
 
 #include "live/adapter/deliver.h"
 #include "live/adapter/path.h"
+#include "live/adapter/route.h"
 #include "live/fabric/address.h"
 #include "live/shared/claims.h"
 #include "live/shared/counters.h"
@@ -16,6 +17,8 @@ struct datagram {
     struct vb_datagram_source source;
     struct vb_message message;
     uint8_t route_header[VB_GRH_BYTES];
+    struct vb_traffic traffic;
+    bool reached_a_host;
 };
 
 static void add_route_header(struct datagram *datagram, uint32_t payload_length)
@@ -53,7 +56,7 @@ static void deliver_to(const struct datagram *datagram, uint32_t adapter, uint32
     for (bool settled = false; !settled && vb_target_find(&target, qpn, adapter, IBV_QPT_UD);) {
         const bool present = vb_target_enter(&target, datagram->visitor);
         if (present && target.record->qkey == qkey &&
-            vb_pkeys_match(target.record->pkey, own->pkey)) {
+            vb_pkeys_match(vb_record_pkey(target.record), vb_record_pkey(own))) {
             const struct vb_delivery delivery = {.target = &target,
                                                  .receiver = &target,
                                                  .message = &datagram->message,
@@ -68,32 +71,91 @@ static void deliver_to(const struct datagram *datagram, uint32_t adapter, uint32
     }
 }
 
-static bool is_first_on_its_adapter(const struct vb_claim *member, const union ibv_gid *group)
+static struct vb_claim *next_member(const struct datagram *datagram, struct vb_claim *after)
 {
-    const struct vb_claim_subject local = vb_multicast_subject(member->adapter, group);
-    return vb_claim_next(vb_self.arena, &local, NULL) == member;
+    const struct vb_claim_subject members =
+        vb_multicast_subject(VB_NO_ADAPTER, &datagram->path->grh.dgid);
+    return vb_claim_next(vb_self.arena, &members, after);
 }
 
-static void deliver_to_group(const struct datagram *datagram, uint64_t wire_bytes)
+static uint32_t cable_of(const struct vb_claim *member)
+{
+    return vb_fabric_adapter(vb_self.fabric, member->adapter)->cable_port;
+}
+
+/* A card hands a copy to each attached queue pair, of its own and of its virtual functions. */
+static void deliver_to_card(const struct datagram *datagram, uint32_t cable_port)
 {
     const struct vb_qp *qp = datagram->qp;
-    const union ibv_gid *group = &datagram->path->grh.dgid;
-    const struct vb_claim_subject members = vb_multicast_subject(VB_NO_ADAPTER, group);
-    struct vb_arena *arena = vb_self.arena;
-    atomic_fetch_add(&arena->ports[qp->record->adapter].multicast_sent, 1);
-    for (struct vb_claim *member = NULL;
-         (member = vb_claim_next(arena, &members, member)) != NULL;) {
-        const uint32_t adapter = member->adapter;
-        if (!vb_adapter_is_active(vb_fabric_adapter(vb_self.fabric, adapter)) ||
-            (qp->blocks_own_multicast && member->value == qp->number)) {
+    for (struct vb_claim *member = NULL; (member = next_member(datagram, member)) != NULL;) {
+        if (cable_of(member) == cable_port &&
+            !(qp->blocks_own_multicast && member->value == qp->number)) {
+            deliver_to(datagram, member->adapter, member->value);
+        }
+    }
+}
+
+static void on_copy_sent(void *context, uint32_t port, uint32_t receiver)
+{
+    struct datagram *datagram = context;
+    vb_count_hop(vb_self.arena, vb_self.fabric, port, datagram->traffic);
+    if (receiver != VB_NO_ADAPTER) {
+        datagram->reached_a_host = true;
+        deliver_to_card(datagram, vb_fabric_adapter(vb_self.fabric, receiver)->cable_port);
+    }
+}
+
+/* Programs that attach to a made-up multicast LID, without joining, work under the built-in
+ * manager: each other card with a member gets a copy by its unicast route. */
+static void deliver_without_tables(struct datagram *datagram, uint32_t own_cable)
+{
+    for (struct vb_claim *member = NULL; (member = next_member(datagram, member)) != NULL;) {
+        struct vb_claim *first = next_member(datagram, NULL);
+        while (first != NULL && cable_of(first) != cable_of(member)) {
+            first = next_member(datagram, first);
+        }
+        struct vb_route route;
+        if (first != member ||
+            !vb_route_between(vb_self.fabric, own_cable, cable_of(member), &route)) {
             continue;
         }
-        if (is_first_on_its_adapter(member, group)) {
-            vb_tally_add(&arena->ports[adapter].received, wire_bytes, 1);
-            atomic_fetch_add(&arena->ports[adapter].multicast_received, 1);
+        for (uint32_t hop = 1; hop < route.hop_count; hop++) {
+            on_copy_sent(datagram, route.hops[hop],
+                         hop + 1 == route.hop_count ? route.adapter : VB_NO_ADAPTER);
         }
-        deliver_to(datagram, adapter, member->value);
     }
+}
+
+static void deliver_to_group(struct datagram *datagram, const struct vb_heading *heading)
+{
+    const uint32_t own_cable = vb_cable_port(vb_self.fabric, heading->port);
+    const struct vb_route_query query = {
+        .port = heading->port, .dlid = heading->dlid, .sl = heading->sl};
+    datagram->traffic.multicast = true;
+    datagram->reached_a_host = false;
+    deliver_to_card(datagram, own_cable);
+    vb_route_trace_multicast(vb_self.fabric, &query, on_copy_sent, datagram);
+    if (!datagram->reached_a_host && vb_self.fabric->settings.manager == VB_MANAGER_BUILTIN) {
+        deliver_without_tables(datagram, own_cable);
+    }
+}
+
+static void deliver_to_one(struct datagram *datagram, struct vb_ah *ah, uint32_t length)
+{
+    struct vb_leg *leg = &datagram->qp->record->out;
+    const struct vb_arrival arrival = vb_ah_arrival(ah);
+    vb_leg_direct(vb_self.arena, vb_self.fabric, leg, &ah->heading);
+    vb_leg_count(leg, datagram->traffic.bytes, 1);
+    if (VB_UNLIKELY(arrival.mtu == 0 || length > vb_mtu_bytes(arrival.mtu))) {
+        return;
+    }
+    if (VB_UNLIKELY(arrival.is_routed)) {
+        struct vb_route route;
+        vb_heading_trace(vb_self.fabric, &ah->heading, &route);
+        datagram->source.lid = route.router_lid;
+    }
+    datagram->source.path_bits = arrival.path_bits;
+    deliver_to(datagram, arrival.adapter, datagram->request->wr.ud.remote_qpn & VB_QPN_MASK);
 }
 
 struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr *request,
@@ -106,9 +168,11 @@ struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr
     datagram.request = request;
     datagram.path = &ah->path;
     datagram.visitor = visitor;
-    datagram.source =
-        (struct vb_datagram_source){qp->number, vb_adapter_port(vb_context_adapter(context))->lid,
-                                    (uint8_t)(ah->path.sl & 0xf)};
+    const struct vb_port_state *port = vb_adapter_port(vb_context_adapter(context));
+    datagram.source = (struct vb_datagram_source){
+        .qpn = qp->number,
+        .lid = (uint16_t)(port->lid | (ah->path.src_path_bits & ((1U << port->lmc) - 1))),
+        .sl = ah->heading.sl};
     vb_message_init(&datagram.message);
     if (ah->path.is_global) {
         vb_message_add(&datagram.message, datagram.route_header, VB_GRH_BYTES);
@@ -124,19 +188,15 @@ struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr
         add_route_header(&datagram, length);
     }
 
-    const uint32_t qpn = request->wr.ud.remote_qpn & VB_QPN_MASK;
-    const uint32_t destination = vb_ah_destination(ah);
-    const uint64_t wire_bytes =
-        vb_round_up(length, 4) + VB_DETH_BYTES +
-        vb_packet_overhead(vb_fabric_is_ethernet(context->fabric), ah->path.is_global);
+    datagram.traffic = (struct vb_traffic){
+        .bytes = vb_round_up(length, 4) + VB_DETH_BYTES +
+                 vb_packet_overhead(vb_fabric_is_ethernet(context->fabric), ah->path.is_global),
+        .packets = 1};
     qp->sends.next_psn = (qp->sends.next_psn + 1) & VB_PSN_MASK;
-    vb_flow_direct(vb_self.arena, qp->record, destination);
-    vb_tally_count(&qp->record->flow.out, wire_bytes, 1);
-    if (VB_LIKELY(qpn != VB_MULTICAST_QPN)) {
-        deliver_to(&datagram, destination, qpn);
-    } else if (vb_path_is_multicast(context, &ah->path) &&
-               vb_adapter_is_active(vb_context_adapter(context))) {
-        deliver_to_group(&datagram, wire_bytes);
+    if (VB_LIKELY((request->wr.ud.remote_qpn & VB_QPN_MASK) != VB_MULTICAST_QPN)) {
+        deliver_to_one(&datagram, ah, length);
+    } else if (vb_path_is_multicast(context, &ah->path) && port->logical == VB_PORT_ACTIVE) {
+        deliver_to_group(&datagram, &ah->heading);
     }
     return (struct vb_outcome){IBV_WC_SUCCESS, length};
 }

@@ -39,7 +39,7 @@ static void reset_record(struct vb_qp_record *record, uint8_t type, uint32_t ada
     record->xrc_domain = 0;
     atomic_store(&record->events, 0);
     atomic_store(&record->slot_in_use, VB_NO_SLOT);
-    atomic_store(&record->flow.destination, VB_NO_ADAPTER);
+    atomic_store(&record->migration, 0);
     atomic_store(&record->state, IBV_QPS_RESET);
     atomic_fetch_add(&record->version, 1);
 }
@@ -59,7 +59,7 @@ struct vb_qp_record *vb_number_take(uint8_t type, uint32_t adapter)
 
 void vb_number_return(struct vb_qp_record *record)
 {
-    vb_qp_record_retire(vb_self.arena, record);
+    vb_qp_record_retire(vb_self.arena, vb_self.fabric, record);
     vb_pool_return(&pool, (uint32_t)(record - vb_self.arena->qps));
 }
 

@@ -18,30 +18,20 @@ int vb_path_check(const struct vb_context *context, const struct ibv_ah_attr *pa
                : EINVAL;
 }
 
-uint32_t vb_path_addressee(const struct vb_context *context, const struct ibv_ah_attr *path)
+struct vb_heading vb_path_heading(const struct vb_context *context, const struct ibv_ah_attr *path)
 {
-    const struct vb_fabric *fabric = context->fabric;
-    if (vb_fabric_is_ethernet(fabric)) {
-        struct ibv_gid_entry source;
-        const bool same_family =
-            vb_adapter_gid(fabric, context->adapter, path->grh.sgid_index, &source) &&
-            vb_gid_is_ipv4(&source.gid) == vb_gid_is_ipv4(&path->grh.dgid);
-        return same_family ? vb_adapter_with_gid(fabric, &path->grh.dgid) : VB_NO_ADAPTER;
+    struct vb_heading heading = {.port = vb_context_adapter(context)->port,
+                                 .dlid = path->dlid,
+                                 .sl = path->sl % VB_SERVICE_LEVELS,
+                                 .is_global = path->is_global != 0};
+    /* No packet has an IPv4 source and an IPv6 destination, so such a path leads nowhere. */
+    struct ibv_gid_entry source;
+    if (path->is_global &&
+        vb_adapter_gid(context->fabric, context->adapter, path->grh.sgid_index, &source) &&
+        vb_gid_is_ipv4(&source.gid) == vb_gid_is_ipv4(&path->grh.dgid)) {
+        heading.dgid = path->grh.dgid;
     }
-    /* Switches go by the LID, and the adapter there drops what has another's GID. */
-    const uint32_t adapter = vb_adapter_with_lid(fabric, context->adapter, path->dlid);
-    return !path->is_global || vb_adapter_with_gid(fabric, &path->grh.dgid) == adapter
-               ? adapter
-               : VB_NO_ADAPTER;
-}
-
-uint32_t vb_path_destination(const struct vb_context *context, const struct ibv_ah_attr *path)
-{
-    const uint32_t adapter = vb_path_addressee(context, path);
-    const bool linked = adapter != VB_NO_ADAPTER &&
-                        vb_adapter_is_active(vb_context_adapter(context)) &&
-                        vb_adapter_is_active(vb_fabric_adapter(context->fabric, adapter));
-    return linked ? adapter : VB_NO_ADAPTER;
+    return heading;
 }
 
 bool vb_path_is_multicast(const struct vb_context *context, const struct ibv_ah_attr *path)
@@ -66,6 +56,7 @@ struct ibv_ah *vb_ah_create(struct ibv_pd *pd, const struct ibv_ah_attr *path)
     int error = vb_pd_hold(pd, &ah->pd);
     if (error == 0) {
         error = vb_path_check(ah->object.context, path);
+        ah->heading = vb_path_heading(ah->object.context, path);
     }
     return vb_object_finish(&ah->object, error) ? &ah->verbs : NULL;
 }
@@ -75,13 +66,35 @@ int vb_ah_destroy(struct ibv_ah *ah)
     return vb_object_destroy(&vb_ah_of(ah)->object, ah->handle);
 }
 
-uint32_t vb_ah_destination(struct vb_ah *ah)
+VB_COLD static struct vb_arrival find_arrival(const struct vb_fabric *fabric,
+                                              const struct vb_heading *heading)
 {
-    const uint64_t epoch = atomic_load(&ah->object.context->fabric->epoch);
-    uint64_t cached = atomic_load_explicit(&ah->cached, memory_order_relaxed);
-    if (VB_UNLIKELY(cached >> 32 != epoch)) {
-        cached = epoch << 32 | vb_path_destination(ah->object.context, &ah->path);
-        atomic_store_explicit(&ah->cached, cached, memory_order_relaxed);
+    struct vb_route route;
+    if (!vb_heading_trace(fabric, heading, &route) || route.adapter == VB_NO_ADAPTER) {
+        return (struct vb_arrival){0};
     }
-    return (uint32_t)cached;
+    return (struct vb_arrival){.adapter = route.adapter,
+                               .mtu = route.mtu,
+                               .is_routed = route.router_lid != 0,
+                               .path_bits = route.dlid &
+                                            ((1U << vb_port_state(fabric, route.port)->lmc) - 1)};
+}
+
+struct vb_arrival vb_ah_arrival(struct vb_ah *ah)
+{
+    const struct vb_fabric *fabric = ah->object.context->fabric;
+    union {
+        uint64_t word;
+        struct {
+            uint32_t epoch;
+            struct vb_arrival arrival;
+        };
+    } cached = {atomic_load_explicit(&ah->cached, memory_order_relaxed)};
+    const uint32_t epoch = atomic_load(&fabric->epoch);
+    if (VB_UNLIKELY(cached.epoch != epoch)) {
+        cached.epoch = epoch;
+        cached.arrival = find_arrival(fabric, &ah->heading);
+        atomic_store_explicit(&ah->cached, cached.word, memory_order_relaxed);
+    }
+    return cached.arrival;
 }

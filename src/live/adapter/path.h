@@ -1,4 +1,4 @@
-/* Address vectors: whether one is well formed, and which adapter it leads to. */
+/* Address vectors and address handles: whether one is well formed, and where it leads. */
 #pragma once
 
 #include "live/adapter/context.h"
@@ -7,19 +7,25 @@
 /* Gives 0 or an errno value. */
 int vb_path_check(const struct vb_context *context, const struct ibv_ah_attr *path);
 
-/* The adapter that has the address, or VB_NO_ADAPTER. */
-uint32_t vb_path_addressee(const struct vb_context *context, const struct ibv_ah_attr *path);
-/* The same, provided that packets can get there. It holds for one fabric epoch. */
-uint32_t vb_path_destination(const struct vb_context *context, const struct ibv_ah_attr *path);
+struct vb_heading vb_path_heading(const struct vb_context *context, const struct ibv_ah_attr *path);
 
 bool vb_path_is_multicast(const struct vb_context *context, const struct ibv_ah_attr *path);
+
+/* What a datagram meets on its way. It holds for one fabric epoch. */
+struct vb_arrival {
+    uint32_t adapter : 20; /* Unless `mtu` is 0, which means that it is lost. */
+    uint32_t mtu : 3;      /* The least on the way. */
+    uint32_t is_routed : 1;
+    uint32_t path_bits : 7; /* Which of the receiver's LIDs it went to. */
+};
 
 struct vb_ah {
     struct vb_object object;
     struct ibv_ah verbs;
     struct vb_pd *pd;
     struct ibv_ah_attr path;
-    _Atomic uint64_t cached; /* The epoch, above the destination in it. */
+    struct vb_heading heading;
+    _Atomic uint64_t cached; /* An epoch, and the arrival in it. */
 };
 
 static inline struct vb_ah *vb_ah_of(struct ibv_ah *ah)
@@ -29,4 +35,4 @@ static inline struct vb_ah *vb_ah_of(struct ibv_ah *ah)
 
 struct ibv_ah *vb_ah_create(struct ibv_pd *pd, const struct ibv_ah_attr *path);
 int vb_ah_destroy(struct ibv_ah *ah);
-uint32_t vb_ah_destination(struct vb_ah *ah);
+struct vb_arrival vb_ah_arrival(struct vb_ah *ah);

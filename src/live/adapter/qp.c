@@ -2,7 +2,7 @@
 #include "live/adapter/qp.h"
 
 #include "live/adapter/numbers.h"
-#include "live/adapter/send_queue.h"
+#include "live/adapter/pacer.h"
 #include "live/shared/claims.h"
 #include "live/shared/reclaim.h"
 #include "transport/qp_state.h"
@@ -23,7 +23,7 @@ static void leave_xrc_target(struct vb_qp *qp)
     vb_claim_drop(qp->claim);
     if (vb_claim_next(vb_self.arena, &subject, NULL) == NULL &&
         atomic_load(&qp->record->number) == qp->number) {
-        vb_qp_record_retire(vb_self.arena, qp->record);
+        vb_qp_record_retire(vb_self.arena, vb_self.fabric, qp->record);
     }
 }
 
@@ -44,6 +44,7 @@ static void release_qp(struct vb_object *object)
     vb_receive_queue_destroy(&qp->receives);
     free(qp->sends.backlog.requests);
     free(qp->sends.batch.requests);
+    free(qp->sends.pacer);
     if (qp->srq != NULL) {
         qp->srq->object.users--;
     }
@@ -206,6 +207,9 @@ static int build_qp(struct vb_qp *qp, struct ibv_qp_init_attr_ex *attr)
         (error = grant_capacity(qp, &attr->cap, qp->receive_cq != NULL && qp->srq == NULL)) != 0 ||
         (error = publish(qp)) != 0) {
         return error;
+    }
+    if (vb_self.fabric->settings.paced && !vb_pacer_start(qp)) {
+        return ENOMEM;
     }
     struct ibv_qp *public = &qp->verbs.qp_base;
     public->pd = attr->pd;

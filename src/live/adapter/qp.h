@@ -21,6 +21,7 @@ struct vb_send_queue {
     uint32_t next_psn;
     uint32_t opcodes;
     bool signals_all;
+    struct vb_pacer *pacer; /* NULL unless it is paced or has had a rate limit. */
 
     struct vb_request_store backlog; /* By position, for those not yet executed. */
     struct vb_retry retry;
@@ -36,11 +37,13 @@ struct vb_send_queue {
 };
 
 /* Where a connected queue pair's requests go. It holds for one epoch and version of the target. */
-struct vb_route {
+struct vb_qp_route {
     uint32_t epoch;
     uint32_t packet_overhead;
     unsigned shortcut_access; /* What the responder allows at any length. */
+    uint32_t longest;         /* A longer message has packets that some link cannot carry. */
     struct vb_target target;
+    uint8_t path_in_use; /* Which of the record's headings the attributes show as primary. */
 };
 
 struct vb_qp {
@@ -48,7 +51,7 @@ struct vb_qp {
     struct ibv_qp_ex verbs;
     void *later_operations[4]; /* Newer headers have more members there, which must read as NULL. */
     struct vb_send_queue sends;
-    struct vb_route route;
+    struct vb_qp_route route;
     struct vb_qp_record *record;
     uint32_t number;
     uint32_t pd_id;
@@ -87,6 +90,7 @@ int vb_qp_post_receive(struct ibv_qp *qp, struct ibv_recv_wr *request,
 
 /* qp_modify.c */
 int vb_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask);
+int vb_qp_limit_rate(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr);
 int vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init_attr);
 
 /* qp_errors.c. The first three need the send queue's lock. */

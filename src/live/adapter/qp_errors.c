@@ -1,7 +1,7 @@
 /* A queue pair's ways out of service: the error and reset states, and its events. */
 #include "live/adapter/qp.h"
 
-#include "live/adapter/send_queue.h"
+#include "live/adapter/backlog.h"
 #include "live/memory/extents.h"
 
 void vb_qp_set_state(struct vb_qp *qp, enum ibv_qp_state state)
@@ -28,7 +28,7 @@ static void flush_unfinished_shared_receive(struct vb_qp *qp)
 VB_COLD void vb_qp_enter_error(struct vb_qp *qp)
 {
     vb_qp_set_state(qp, IBV_QPS_ERR);
-    vb_send_queue_flush(qp);
+    vb_backlog_flush(qp);
     if (qp->is_flushed) {
         return;
     }
@@ -54,8 +54,10 @@ void vb_qp_enter_reset(struct vb_qp *qp)
     if (qp->receives.ring != NULL) {
         vb_receive_queue_reset(&qp->receives);
     }
-    vb_send_queue_reset(qp);
+    vb_backlog_reset(qp);
     qp->is_flushed = false;
+    qp->route.path_in_use = 0;
+    atomic_store(&qp->record->migration, 0);
     qp->attr = (struct ibv_qp_attr){.cap = qp->attr.cap};
 }
 

@@ -1,8 +1,10 @@
 /* A queue pair's attributes, and the transitions that the program asks for. */
 #include "live/adapter/qp.h"
 
+#include "live/adapter/backlog.h"
+#include "live/adapter/pacer.h"
 #include "live/adapter/path.h"
-#include "live/adapter/send_queue.h"
+#include "live/adapter/route.h"
 #include "live/adapter/warm_up.h"
 #include "live/fabric/address.h"
 #include "transport/qp_state.h"
@@ -38,16 +40,41 @@ static const struct {
     FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0xff),
     FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer, 0x1f),
     FIELD(IBV_QP_DEST_QPN, dest_qp_num, VB_QPN_MASK),
+    FIELD(IBV_QP_ALT_PATH, alt_pkey_index, 0xffff),
+    FIELD(IBV_QP_ALT_PATH, alt_port_num, 0xff),
+    FIELD(IBV_QP_ALT_PATH, alt_timeout, 0x1f),
+    FIELD(IBV_QP_PATH_MIG_STATE, path_mig_state, 0x3),
+    FIELD(IBV_QP_RATE_LIMIT, rate_limit, UINT32_MAX),
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied by their low bytes");
 
+/* RoCE has no alternate paths. */
+static int check_migration(const struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
+{
+    const struct vb_context *context = qp->object.context;
+    const bool loads = (mask & IBV_QP_ALT_PATH) != 0;
+    const bool arms =
+        (mask & IBV_QP_PATH_MIG_STATE) != 0 && attr->path_mig_state != IBV_MIG_MIGRATED;
+    if ((loads || arms) && vb_fabric_is_ethernet(context->fabric)) {
+        return EOPNOTSUPP;
+    }
+    if (arms && (attr->path_mig_state > IBV_MIG_ARMED || (!loads && qp->attr.alt_port_num == 0))) {
+        return EINVAL;
+    }
+    if (loads && (attr->alt_port_num != VB_PORT_NUMBER ||
+                  attr->alt_pkey_index >= vb_pkey_table_length(context->fabric))) {
+        return EINVAL;
+    }
+    return loads ? vb_path_check(context, &attr->alt_ah_attr) : 0;
+}
+
 static int check_values(const struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
 {
     const struct vb_context *context = qp->object.context;
-    if ((mask & (IBV_QP_ALT_PATH | IBV_QP_RATE_LIMIT)) != 0 ||
-        ((mask & IBV_QP_PATH_MIG_STATE) != 0 && attr->path_mig_state != IBV_MIG_MIGRATED)) {
-        return EOPNOTSUPP;
+    const int error = check_migration(qp, attr, mask);
+    if (error != 0) {
+        return error;
     }
     if (((mask & IBV_QP_PORT) != 0 && attr->port_num != VB_PORT_NUMBER) ||
         ((mask & IBV_QP_PKEY_INDEX) != 0 &&
@@ -74,6 +101,9 @@ static void store_attributes(struct vb_qp *qp, const struct ibv_qp_attr *attr, u
     if ((mask & IBV_QP_AV) != 0) {
         qp->attr.ah_attr = attr->ah_attr;
     }
+    if ((mask & IBV_QP_ALT_PATH) != 0) {
+        qp->attr.alt_ah_attr = attr->alt_ah_attr;
+    }
     if ((mask & IBV_QP_SQ_PSN) != 0) {
         qp->sends.next_psn = qp->attr.sq_psn;
     }
@@ -88,11 +118,6 @@ static void publish_attributes(struct vb_qp *qp, unsigned mask)
     if ((mask & IBV_QP_ACCESS_FLAGS) != 0) {
         record->access = (uint8_t)attr->qp_access_flags;
     }
-    if ((mask & IBV_QP_PKEY_INDEX) != 0) {
-        const struct vb_context *context = qp->object.context;
-        record->pkey =
-            vb_port_pkeys(context->fabric, vb_context_adapter(context)->port)[attr->pkey_index];
-    }
     if ((mask & IBV_QP_QKEY) != 0) {
         record->qkey = attr->qkey;
     }
@@ -102,9 +127,7 @@ static void publish_attributes(struct vb_qp *qp, unsigned mask)
     if ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) != 0) {
         record->max_dest_rd_atomic = attr->max_dest_rd_atomic;
     }
-    if ((mask & IBV_QP_AV) != 0) {
-        record->peer_adapter = vb_path_addressee(qp->object.context, &attr->ah_attr);
-    }
+    vb_qp_publish_paths(qp, mask);
     if ((mask & IBV_QP_DEST_QPN) != 0) {
         record->path_mtu = (uint8_t)attr->path_mtu;
         record->peer_qpn = attr->dest_qp_num;
@@ -121,9 +144,16 @@ static int modify(struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mas
         ((mask & IBV_QP_CUR_STATE) != 0 && attr->cur_qp_state != from)) {
         return EINVAL;
     }
+    vb_qp_follow_migration(qp);
     const int error = check_values(qp, attr, mask);
     if (error != 0) {
         return error;
+    }
+    if ((mask & IBV_QP_RATE_LIMIT) != 0 && attr->rate_limit != qp->attr.rate_limit) {
+        if (!vb_pacer_start(qp)) {
+            return ENOMEM;
+        }
+        vb_pacer_rebook(qp->sends.pacer, qp->sends.pacer->carried);
     }
 
     if (to == IBV_QPS_RESET) {
@@ -144,8 +174,11 @@ static int modify(struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mas
         vb_qp_warm_up(qp);
     }
     if (to == IBV_QPS_RTS) {
-        vb_send_queue_resume(qp);
-    } else if ((mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) != 0 && attr->en_sqd_async_notify != 0) {
+        vb_backlog_resume(qp);
+    } else if (to == IBV_QPS_SQD) {
+        vb_backlog_drain(qp);
+    }
+    if ((mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) != 0 && attr->en_sqd_async_notify != 0) {
         vb_qp_report(qp, IBV_EVENT_SQ_DRAINED); /* No request is ever left half done. */
     }
     return 0;
@@ -165,6 +198,13 @@ int vb_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
     return vb_verb_result(error);
 }
 
+int vb_qp_limit_rate(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr)
+{
+    struct ibv_qp_attr limit = {.rate_limit = attr->rate_limit};
+    return attr->comp_mask != 0 ? vb_verb_result(EINVAL)
+                                : vb_qp_modify(qp, &limit, IBV_QP_RATE_LIMIT);
+}
+
 int vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_attr *init_attr)
 {
     struct vb_qp *own = vb_qp_of(qp);
@@ -172,6 +212,7 @@ int vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_
         return vb_verb_result(EINVAL);
     }
     vb_spin_lock(&own->sends.lock);
+    vb_qp_follow_migration(own);
     *attr = own->attr;
     attr->qp_state = vb_qp_state(own);
     attr->cur_qp_state = attr->qp_state;

@@ -17,6 +17,7 @@ struct vb_outcome vb_request_connected(struct vb_qp *qp, const struct ibv_send_w
 struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr *request,
                                       struct vb_visitor *visitor);
 
-/* The commonest request, in a straight line: a write or read of one buffer to mapped memory, over a
- * known route. False for anything else, and for any error, which the general way then finds. */
+/* The commonest request, in a straight line: a write or read of its one buffer to mapped memory,
+ * over a known route. False for anything else, and for any error, which the general way then finds.
+ */
 bool vb_request_by_shortcut(struct vb_qp *qp, const struct ibv_send_wr *request);

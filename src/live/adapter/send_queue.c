@@ -1,17 +1,10 @@
 #include "live/adapter/send_queue.h"
 
-#include "base/clock.h"
-#include "live/adapter/requester.h"
-#include "live/adapter/stalled.h"
+#include "live/adapter/backlog.h"
 #include "live/adapter/window.h"
 #include "transport/qp_state.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* With unlimited retries and a timer this short, no program can tell when a retry was made. */
-static const uint64_t unnoticeable_wait_ns = 2 * VB_NS_PER_MS;
 
 static const uint8_t completion_opcodes[] = {
     [IBV_WR_RDMA_WRITE] = IBV_WC_RDMA_WRITE,
@@ -26,27 +19,14 @@ static const uint8_t completion_opcodes[] = {
     [IBV_WR_BIND_MW] = IBV_WC_BIND_MW,
 };
 
-static bool is_local(enum ibv_wr_opcode opcode)
-{
-    return opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV;
-}
-
-static bool has_inline_data(const struct ibv_send_wr *request)
-{
-    const unsigned carriers = 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM |
-                              1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM |
-                              1U << IBV_WR_SEND_WITH_INV;
-    return (request->send_flags & IBV_SEND_INLINE) != 0 && (carriers >> request->opcode & 1) != 0;
-}
-
-__attribute__((noinline)) static struct vb_outcome execute(struct vb_qp *qp,
-                                                           const struct ibv_send_wr *request)
+__attribute__((noinline)) struct vb_outcome vb_send_execute(struct vb_qp *qp,
+                                                            const struct ibv_send_wr *request)
 {
     /* A ConnectX takes an opcode that the transport lacks, and fails it in its turn. */
     if (VB_UNLIKELY((qp->sends.opcodes >> request->opcode & 1) == 0)) {
         return (struct vb_outcome){.status = IBV_WC_LOC_QP_OP_ERR};
     }
-    if (VB_UNLIKELY(is_local(request->opcode))) {
+    if (VB_UNLIKELY(vb_request_is_local(request->opcode))) {
         const struct vb_key_user user = {vb_self.id, qp->pd_id, qp->number};
         return (struct vb_outcome){.status =
                                        request->opcode == IBV_WR_BIND_MW
@@ -61,13 +41,8 @@ __attribute__((noinline)) static struct vb_outcome execute(struct vb_qp *qp,
                                   : vb_request_connected(qp, request, visitor);
 }
 
-static bool must_wait(struct vb_outcome outcome)
-{
-    return outcome.status == IBV_WC_RETRY_EXC_ERR || outcome.status == IBV_WC_RNR_RETRY_EXC_ERR;
-}
-
-VB_HOT_PATH static void complete(struct vb_qp *qp, const struct ibv_send_wr *request,
-                                 struct vb_outcome outcome)
+VB_HOT_PATH void vb_send_complete(struct vb_qp *qp, const struct ibv_send_wr *request,
+                                  struct vb_outcome outcome)
 {
     const bool immediate =
         request->opcode == IBV_WR_SEND_WITH_IMM || request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
@@ -92,169 +67,42 @@ VB_COLD static void fail(struct vb_qp *qp, const struct ibv_send_wr *request,
     const bool fatal = vb_qp_type_is_reliable(qp->type) || vb_qp_state(qp) == IBV_QPS_ERR;
     /* First, so that whoever polls the error finds the queue pair failed. */
     vb_qp_set_state(qp, fatal ? IBV_QPS_ERR : IBV_QPS_SQE);
-    complete(qp, request, outcome);
+    vb_send_complete(qp, request, outcome);
     qp->sends.executed++;
     if (fatal) {
         vb_qp_enter_error(qp);
     } else {
-        vb_send_queue_flush(qp);
+        vb_backlog_flush(qp);
     }
 }
 
-/* Ends the oldest request that has not yet ended. */
-static void finish(struct vb_qp *qp, const struct ibv_send_wr *request, struct vb_outcome outcome)
+void vb_send_finish(struct vb_qp *qp, const struct ibv_send_wr *request, struct vb_outcome outcome)
 {
     if (VB_UNLIKELY(outcome.status != IBV_WC_SUCCESS)) {
         fail(qp, request, outcome);
         return;
     }
     if ((request->send_flags & IBV_SEND_SIGNALED) != 0 || qp->sends.signals_all) {
-        complete(qp, request, outcome);
+        vb_send_complete(qp, request, outcome);
     }
     qp->sends.executed++;
 }
 
-static struct ibv_send_wr *backlog_at(const struct vb_qp *qp, uint32_t position)
-{
-    return vb_stored_request(qp, &qp->sends.backlog, position & (qp->sends.backlog.capacity - 1));
-}
-
-static void clear_retry(struct vb_qp *qp)
-{
-    qp->sends.retry = (struct vb_retry){0};
-    qp->sends.retries_early = false;
-}
-
-void vb_send_queue_flush(struct vb_qp *qp)
-{
-    for (; vb_has_backlog(qp); qp->sends.executed++) {
-        complete(qp, backlog_at(qp, qp->sends.executed),
-                 (struct vb_outcome){.status = IBV_WC_WR_FLUSH_ERR});
-    }
-    clear_retry(qp);
-}
-
-/* Sets the timer for the oldest request. False: it is out of tries. */
-static bool wait_after(struct vb_qp *qp, enum ibv_wc_status status)
-{
-    struct vb_send_queue *sends = &qp->sends;
-    const struct vb_retry_limits limits = {qp->attr.timeout, qp->attr.retry_cnt,
-                                           qp->attr.rnr_retry};
-    sends->retries_early = false;
-    if (status == IBV_WC_RETRY_EXC_ERR) {
-        vb_retry_on_silence(&sends->retry, limits, vb_now_ns());
-    } else {
-        const uint8_t timer = qp->route.target.record->min_rnr_timer;
-        if (!vb_retry_on_rnr_nak(&sends->retry, limits, timer, vb_now_ns())) {
-            return false;
-        }
-        sends->retries_early = limits.rnr_retry == VB_RNR_RETRY_FOR_EVER &&
-                               vb_rnr_wait_ns(timer) <= unnoticeable_wait_ns;
-    }
-    return true;
-}
-
-void vb_send_queue_advance(struct vb_qp *qp)
-{
-    while (vb_has_backlog(qp) && vb_qp_state(qp) == IBV_QPS_RTS) {
-        const struct ibv_send_wr *request = backlog_at(qp, qp->sends.executed);
-        const bool out_of_tries = qp->sends.retry.out_of_tries;
-        const struct vb_outcome outcome = out_of_tries
-                                              ? (struct vb_outcome){.status = IBV_WC_RETRY_EXC_ERR}
-                                              : execute(qp, request);
-        if (!out_of_tries && must_wait(outcome) && wait_after(qp, outcome.status)) {
-            return;
-        }
-        clear_retry(qp);
-        finish(qp, request, outcome);
-    }
-}
-
-void vb_send_queue_resume(struct vb_qp *qp)
-{
-    if (qp->sends.retry.due_ns == 0) {
-        vb_send_queue_advance(qp);
-    }
-    vb_stalled_watch(qp);
-}
-
-void vb_send_queue_reset(struct vb_qp *qp)
-{
-    struct vb_send_queue *sends = &qp->sends;
-    sends->executed = sends->posted;
-    sends->next_psn = 0;
-    atomic_store(&sends->retired, sends->posted);
-    clear_retry(qp);
-    vb_stalled_remove(qp);
-}
-
-/* The program may reuse the request, its list and its inline data as soon as the post returns. */
-static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
-{
-    struct vb_request_store *backlog = &qp->sends.backlog;
-    if (backlog->requests == NULL) {
-        backlog->capacity = qp->attr.cap.max_send_wr;
-        backlog->requests = malloc(backlog->capacity * vb_stored_request_bytes(qp));
-        if (backlog->requests == NULL) {
-            return false;
-        }
-    }
-    struct ibv_send_wr *copy = backlog_at(qp, qp->sends.posted++);
-    struct ibv_sge *list = (struct ibv_sge *)(copy + 1);
-    *copy = *request;
-    copy->sg_list = list;
-    copy->num_sge = is_local(request->opcode) ? 0 : request->num_sge;
-    if (!has_inline_data(request)) {
-        for (int i = 0; i < copy->num_sge; i++) {
-            list[i] = request->sg_list[i];
-        }
-        return true;
-    }
-    *list = (struct ibv_sge){.addr = (uint64_t)(list + 1)};
-    for (int i = 0; i < request->num_sge; i++) {
-        const struct ibv_sge *sge = &request->sg_list[i];
-        if (sge->length != 0) {
-            memcpy((char *)(list + 1) + list->length, (const void *)sge->addr, sge->length);
-            list->length += sge->length;
-        }
-    }
-    copy->num_sge = 1;
-    return true;
-}
-
-/* `tried` is how its first try ended, or IBV_WC_SUCCESS when it has had none. */
-__attribute__((noinline)) static int defer(struct vb_qp *qp, const struct ibv_send_wr *request,
-                                           enum ibv_wc_status tried)
-{
-    if (!store(qp, request)) {
-        return ENOMEM;
-    }
-    const enum ibv_qp_state state = vb_qp_state(qp);
-    if (state == IBV_QPS_ERR || state == IBV_QPS_SQE) {
-        vb_send_queue_flush(qp);
-    } else if (tried != IBV_WC_SUCCESS) {
-        if (!wait_after(qp, tried)) {
-            fail(qp, request, (struct vb_outcome){.status = tried});
-        }
-        vb_stalled_watch(qp);
-    }
-    return 0;
-}
-
 int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
-    if (VB_UNLIKELY(vb_has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS)) {
-        return defer(qp, request, IBV_WC_SUCCESS);
+    if (VB_UNLIKELY(vb_has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS ||
+                    qp->sends.pacer != NULL)) {
+        return vb_backlog_add(qp, request, IBV_WC_SUCCESS);
     }
     const struct vb_outcome outcome =
-        vb_request_by_shortcut(qp, request)
+        request->num_sge == 1 && vb_request_by_shortcut(qp, request)
             ? (struct vb_outcome){IBV_WC_SUCCESS, request->sg_list->length}
-            : execute(qp, request);
-    if (VB_UNLIKELY(must_wait(outcome))) {
-        return defer(qp, request, outcome.status);
+            : vb_send_execute(qp, request);
+    if (VB_UNLIKELY(vb_outcome_must_wait(outcome))) {
+        return vb_backlog_add(qp, request, outcome.status);
     }
     qp->sends.posted++;
-    finish(qp, request, outcome);
+    vb_send_finish(qp, request, outcome);
     return 0;
 }
 
@@ -277,7 +125,7 @@ int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uin
                     (uint32_t)request->num_sge > cap->max_send_sge)) {
         return ENOMEM;
     }
-    if (has_inline_data(request)) {
+    if (vb_request_has_inline_data(request)) {
         uint64_t length = 0;
         for (int i = 0; i < request->num_sge; i++) {
             length += request->sg_list[i].length;

@@ -2,7 +2,7 @@
  * for the queue pair's state, goes to the backlog with all that follow it. */
 #pragma once
 
-#include "live/adapter/qp.h"
+#include "live/adapter/requester.h"
 
 int vb_send_post(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused);
 int vb_send_bind_type_1(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
@@ -14,16 +14,30 @@ int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uin
 /* Posts a request that has passed that check. Gives 0 or ENOMEM. */
 int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request);
 
-static inline bool vb_has_backlog(const struct vb_qp *qp)
+/* The steps of a request: one try, and once it has ended, as the oldest, its completion. */
+struct vb_outcome vb_send_execute(struct vb_qp *qp, const struct ibv_send_wr *request);
+void vb_send_finish(struct vb_qp *qp, const struct ibv_send_wr *request, struct vb_outcome outcome);
+/* Only writes the completion. */
+void vb_send_complete(struct vb_qp *qp, const struct ibv_send_wr *request,
+                      struct vb_outcome outcome);
+
+static inline bool vb_outcome_must_wait(struct vb_outcome outcome)
 {
-    return qp->sends.executed != qp->sends.posted;
+    return outcome.status == IBV_WC_RETRY_EXC_ERR || outcome.status == IBV_WC_RNR_RETRY_EXC_ERR;
 }
 
-/* Works through the backlog until it is empty or must wait. */
-void vb_send_queue_advance(struct vb_qp *qp);
-void vb_send_queue_resume(struct vb_qp *qp);
-void vb_send_queue_flush(struct vb_qp *qp);
-void vb_send_queue_reset(struct vb_qp *qp);
+static inline bool vb_request_is_local(enum ibv_wr_opcode opcode)
+{
+    return opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV;
+}
+
+static inline bool vb_request_has_inline_data(const struct ibv_send_wr *request)
+{
+    const unsigned carriers = 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM |
+                              1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM |
+                              1U << IBV_WR_SEND_WITH_INV;
+    return (request->send_flags & IBV_SEND_INLINE) != 0 && (carriers >> request->opcode & 1) != 0;
+}
 
 /* A stored request is followed by its scatter list; inline data follows a list of one. */
 static inline size_t vb_stored_request_bytes(const struct vb_qp *qp)

@@ -13,7 +13,8 @@ uint64_t vb_stalled_retry_due(void);
 extern atomic_bool vb_stalled_want_early_retry;
 void vb_stalled_retry_now(void);
 
-/* For polls. A sender that has outrun its receiver need not sit out a short timer. */
+/* For polls. A sender that has outrun its receiver need not sit out a short timer, and a paced one
+ * keeps better time than the service thread can. */
 static inline void vb_stalled_retry_early(void)
 {
     if (VB_UNLIKELY(atomic_load_explicit(&vb_stalled_want_early_retry, memory_order_relaxed))) {

@@ -34,6 +34,8 @@ struct vb_port_counters {
     uint64_t received_packets;
     uint64_t multicast_sent_packets;
     uint64_t multicast_received_packets;
+    uint64_t discarded_packets;  /* It should have sent them, but was down or had no lane. */
+    uint64_t unroutable_packets; /* They came in, and the switch knew no way on. */
 };
 
 /* The ways to another process's memory. */

@@ -15,7 +15,7 @@ enum {
     VB_PROCESS_SLOTS = 1 << VB_PROCESS_SLOT_BITS,
     VB_VISITOR_SLOTS = 1 << 15,
     VB_CLAIM_SLOTS = 1 << 16,
-    VB_ADAPTER_SLOTS = 1 << 16,
+    VB_PORT_SLOTS = 1 << 22,
 
     /* Processes take queue pair and key records a chunk at a time. */
     VB_CHUNK_RECORDS = 64,
@@ -44,7 +44,7 @@ struct vb_arena {
     struct vb_process_record processes[VB_PROCESS_SLOTS];
     struct vb_visitor visitors[VB_VISITOR_SLOTS];
     struct vb_claim claims[VB_CLAIM_SLOTS];
-    struct vb_port_totals ports[VB_ADAPTER_SLOTS];
+    struct vb_port_totals ports[VB_PORT_SLOTS];
     _Atomic uint32_t qp_chunk_owners[VB_QP_CHUNKS];
     _Atomic uint32_t key_chunk_owners[VB_KEY_CHUNKS];
     _Alignas(4096) struct vb_qp_record qps[VB_QP_SLOTS];
@@ -88,6 +88,11 @@ static inline bool vb_process_is_alive(struct vb_arena *arena, uint32_t process)
 
 /* Asks a process's service thread to look at something; `reasons` is of enum vb_attention. */
 void vb_process_alert(struct vb_process_record *record, uint32_t reasons);
+
+static inline struct vb_port_totals *vb_port_totals(struct vb_arena *arena, uint32_t port)
+{
+    return &arena->ports[port % VB_PORT_SLOTS];
+}
 
 static inline struct vb_qp_record *vb_qp_record(struct vb_arena *arena, uint32_t qpn)
 {

@@ -41,6 +41,7 @@ struct vb_datagram_source {
     uint32_t qpn;
     uint16_t lid;
     uint8_t sl;
+    uint8_t path_bits;
 };
 
 #define VB_INLINE_PAYLOAD 80

@@ -1,65 +1,110 @@
 #include "live/shared/counters.h"
 
-void vb_tally_add(struct vb_tally *total, uint64_t bytes, uint64_t packets)
+static void add(struct vb_tally *total, _Atomic uint64_t *multicast, struct vb_traffic traffic)
 {
-    atomic_fetch_add(&total->bytes, bytes);
-    atomic_fetch_add(&total->packets, packets);
+    atomic_fetch_add(&total->bytes, traffic.bytes);
+    atomic_fetch_add(&total->packets, traffic.packets);
+    if (traffic.multicast) {
+        atomic_fetch_add(multicast, traffic.packets);
+    }
 }
 
-static void settle_direction(struct vb_arena *arena, struct vb_tally *tally, uint32_t from,
-                             uint32_t to)
+static void add_sent(struct vb_port_totals *port, struct vb_traffic traffic)
 {
-    if (atomic_load(&tally->packets) == 0) {
+    add(&port->sent, &port->multicast_sent, traffic);
+}
+
+static void add_received(struct vb_port_totals *port, struct vb_traffic traffic)
+{
+    add(&port->received, &port->multicast_received, traffic);
+}
+
+void vb_count_hop(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t port,
+                  struct vb_traffic traffic)
+{
+    add_sent(vb_port_totals(arena, port), traffic);
+    add_received(vb_port_totals(arena, vb_fabric_port(fabric, port)->peer), traffic);
+}
+
+void vb_count_route(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t source,
+                    const struct vb_route *route, struct vb_traffic traffic)
+{
+    if (source >= fabric->port_count) {
+        add_sent(vb_port_totals(arena, source), traffic);
+    }
+    for (uint32_t hop = 0; hop < route->hop_count; hop++) {
+        vb_count_hop(arena, fabric, route->hops[hop], traffic);
+    }
+    struct vb_port_totals *last = vb_port_totals(arena, route->port);
+    switch (route->end) {
+    case VB_ROUTE_DELIVERED:
+        if (route->port >= fabric->port_count) {
+            add_received(last, traffic);
+        }
+        break;
+    case VB_ROUTE_NO_ENTRY:
+        atomic_fetch_add(&last->unroutable, traffic.packets);
+        break;
+    case VB_ROUTE_WRONG_ADDRESS:
+        break;
+    default:
+        atomic_fetch_add(&last->discarded, traffic.packets);
+    }
+}
+
+/* The owner and the daemon may settle at once; whoever moves the mark adds the difference. */
+static uint64_t take(_Atomic uint64_t *mark, uint64_t from, uint64_t to)
+{
+    return to > from && atomic_compare_exchange_strong(mark, &from, to) ? to - from : 0;
+}
+
+void vb_leg_settle(struct vb_arena *arena, const struct vb_fabric *fabric, struct vb_leg *leg)
+{
+    const uint64_t old_packets = atomic_load(&leg->settled.packets);
+    const uint64_t old_bytes = atomic_load(&leg->settled.bytes);
+    const uint64_t packets = atomic_load(&leg->counted.packets);
+    const uint64_t bytes = atomic_load(&leg->counted.bytes);
+    if (packets == old_packets && bytes == old_bytes) {
         return;
     }
-    const uint64_t bytes = atomic_exchange(&tally->bytes, 0);
-    const uint64_t packets = atomic_exchange(&tally->packets, 0);
-    if (from < VB_ADAPTER_SLOTS) {
-        vb_tally_add(&arena->ports[from].sent, bytes, packets);
-    }
-    if (to < VB_ADAPTER_SLOTS) {
-        vb_tally_add(&arena->ports[to].received, bytes, packets);
-    }
+    /* The owner moves the marks before it changes the heading, so a stale copy gets nothing. */
+    const struct vb_heading heading = leg->heading;
+    const struct vb_traffic traffic = {.bytes = take(&leg->settled.bytes, old_bytes, bytes),
+                                       .packets =
+                                           take(&leg->settled.packets, old_packets, packets)};
+    struct vb_route route;
+    vb_heading_trace(fabric, &heading, &route);
+    vb_count_route(arena, fabric, heading.port, &route, traffic);
 }
 
-void vb_flow_settle(struct vb_arena *arena, struct vb_qp_record *qp)
+void vb_flows_settle(struct vb_arena *arena, const struct vb_fabric *fabric)
 {
-    const uint32_t destination = atomic_load(&qp->flow.destination);
-    settle_direction(arena, &qp->flow.out, qp->adapter, destination);
-    settle_direction(arena, &qp->flow.back, destination, qp->adapter);
-}
-
-static void add_tallies(struct vb_port_counters *sum, const struct vb_tally *sent,
-                        const struct vb_tally *received)
-{
-    sum->sent_bytes += atomic_load(&sent->bytes);
-    sum->sent_packets += atomic_load(&sent->packets);
-    sum->received_bytes += atomic_load(&received->bytes);
-    sum->received_packets += atomic_load(&received->packets);
-}
-
-struct vb_port_counters vb_port_counters_read(struct vb_arena *arena, uint32_t adapter)
-{
-    const struct vb_port_totals *totals = &arena->ports[adapter];
-    struct vb_port_counters sum = {
-        .multicast_sent_packets = atomic_load(&totals->multicast_sent),
-        .multicast_received_packets = atomic_load(&totals->multicast_received),
-    };
-    /* Totals first: a flow that settles meanwhile is then missed for once, never counted twice. */
-    add_tallies(&sum, &totals->sent, &totals->received);
-
     const uint32_t chunks = (uint32_t)vb_min(atomic_load(&arena->qp_chunks_used), VB_QP_CHUNKS);
-    for (uint32_t index = 0; index < chunks * VB_CHUNK_RECORDS; index++) {
-        const struct vb_qp_record *qp = &arena->qps[index];
-        if (atomic_load(&arena->qp_chunk_owners[index / VB_CHUNK_RECORDS]) == 0) {
+    for (uint32_t chunk = 0; chunk < chunks; chunk++) {
+        if (atomic_load(&arena->qp_chunk_owners[chunk]) == 0) {
             continue;
         }
-        if (qp->adapter == adapter) {
-            add_tallies(&sum, &qp->flow.out, &qp->flow.back);
-        }
-        if (atomic_load(&qp->flow.destination) == adapter) {
-            add_tallies(&sum, &qp->flow.back, &qp->flow.out);
+        for (uint32_t i = 0; i < VB_CHUNK_RECORDS; i++) {
+            struct vb_qp_record *qp = &arena->qps[chunk * VB_CHUNK_RECORDS + i];
+            vb_leg_settle(arena, fabric, &qp->out);
+            vb_leg_settle(arena, fabric, &qp->back);
         }
     }
-    return sum;
+}
+
+struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct vb_fabric *fabric,
+                                            uint32_t port)
+{
+    vb_flows_settle(arena, fabric);
+    const struct vb_port_totals *totals = vb_port_totals(arena, port);
+    return (struct vb_port_counters){
+        .sent_bytes = totals->sent.bytes,
+        .sent_packets = totals->sent.packets,
+        .received_bytes = totals->received.bytes,
+        .received_packets = totals->received.packets,
+        .multicast_sent_packets = totals->multicast_sent,
+        .multicast_received_packets = totals->multicast_received,
+        .discarded_packets = totals->discarded,
+        .unroutable_packets = totals->unroutable,
+    };
 }

@@ -1,7 +1,10 @@
-/* Port counters: the ports' totals, and the flows that have not yet been added to them. */
+/* Port counters. A queue pair counts its own traffic, which spares the data path every atomic
+ * addition. Settling retraces its route, and adds what is new to each port on the way. */
 #pragma once
 
 #include "live/shared/arena.h"
+
+#include <string.h>
 
 /* For a counter that only one thread at a time writes. */
 static inline void vb_count(_Atomic uint64_t *counter, uint64_t amount)
@@ -10,26 +13,40 @@ static inline void vb_count(_Atomic uint64_t *counter, uint64_t amount)
                           memory_order_relaxed);
 }
 
-static inline void vb_tally_count(struct vb_tally *tally, uint64_t bytes, uint64_t packets)
+static inline void vb_leg_count(struct vb_leg *leg, uint64_t bytes, uint64_t packets)
 {
-    vb_count(&tally->bytes, bytes);
-    vb_count(&tally->packets, packets);
+    vb_count(&leg->counted.bytes, bytes);
+    vb_count(&leg->counted.packets, packets);
 }
 
-/* For a tally that many write. */
-void vb_tally_add(struct vb_tally *total, uint64_t bytes, uint64_t packets);
+struct vb_traffic {
+    uint64_t bytes;
+    uint64_t packets;
+    bool multicast;
+};
 
-/* Moves a queue pair's flow into the totals of the ports at both its ends. */
-void vb_flow_settle(struct vb_arena *arena, struct vb_qp_record *qp);
+/* Adds to a port of the graph that sent, and to the one at its cable's other end. */
+void vb_count_hop(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t port,
+                  struct vb_traffic traffic);
+/* Adds to every hop of a route that began at `source`, and to the port that lost it, if one did. */
+void vb_count_route(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t source,
+                    const struct vb_route *route, struct vb_traffic traffic);
 
-/* What the queue pair sends from now on goes to `destination`, which may be VB_NO_ADAPTER. */
-static inline void vb_flow_direct(struct vb_arena *arena, struct vb_qp_record *qp,
-                                  uint32_t destination)
+void vb_leg_settle(struct vb_arena *arena, const struct vb_fabric *fabric, struct vb_leg *leg);
+
+/* For the queue pair's owner: what is counted from now on goes this way. */
+static inline void vb_leg_direct(struct vb_arena *arena, const struct vb_fabric *fabric,
+                                 struct vb_leg *leg, const struct vb_heading *heading)
 {
-    if (atomic_load_explicit(&qp->flow.destination, memory_order_relaxed) != destination) {
-        vb_flow_settle(arena, qp);
-        atomic_store(&qp->flow.destination, destination);
+    if (memcmp(&leg->heading, heading, sizeof *heading) != 0) {
+        vb_leg_settle(arena, fabric, leg);
+        leg->heading = *heading;
     }
 }
 
-struct vb_port_counters vb_port_counters_read(struct vb_arena *arena, uint32_t adapter);
+/* Settles every queue pair. The daemon calls it before routes change. */
+void vb_flows_settle(struct vb_arena *arena, const struct vb_fabric *fabric);
+
+/* Of a port of the graph, or of a virtual function. It settles first. */
+struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct vb_fabric *fabric,
+                                            uint32_t port);

@@ -16,15 +16,18 @@ static uint32_t xrc_targets_end(const struct vb_arena *arena)
     return VB_XRC_TARGET_FIRST + used(&arena->xrc_targets_used, VB_QP_SLOTS - VB_XRC_TARGET_FIRST);
 }
 
-void vb_qp_record_retire(struct vb_arena *arena, struct vb_qp_record *qp)
+void vb_qp_record_retire(struct vb_arena *arena, const struct vb_fabric *fabric,
+                         struct vb_qp_record *qp)
 {
-    vb_flow_settle(arena, qp);
+    vb_leg_settle(arena, fabric, &qp->out);
+    vb_leg_settle(arena, fabric, &qp->back);
     atomic_store(&qp->state, 0);
     atomic_store(&qp->number, 0);
     atomic_fetch_add(&qp->version, 1);
 }
 
-static void reclaim_queue_pairs(struct vb_arena *arena, uint32_t process)
+static void reclaim_queue_pairs(struct vb_arena *arena, const struct vb_fabric *fabric,
+                                uint32_t process)
 {
     for (uint32_t chunk = 0; chunk < used(&arena->qp_chunks_used, VB_QP_CHUNKS); chunk++) {
         if (atomic_load(&arena->qp_chunk_owners[chunk]) != process) {
@@ -32,7 +35,7 @@ static void reclaim_queue_pairs(struct vb_arena *arena, uint32_t process)
         }
         /* The records stay in memory: versions and generations must never run backwards. */
         for (uint32_t i = 0; i < VB_CHUNK_RECORDS; i++) {
-            vb_qp_record_retire(arena, &arena->qps[chunk * VB_CHUNK_RECORDS + i]);
+            vb_qp_record_retire(arena, fabric, &arena->qps[chunk * VB_CHUNK_RECORDS + i]);
         }
         atomic_store(&arena->qp_chunk_owners[chunk], 0);
     }
@@ -42,7 +45,7 @@ static void reclaim_queue_pairs(struct vb_arena *arena, uint32_t process)
         const uint32_t number = atomic_load(&qp->number);
         const struct vb_claim_subject target = vb_xrc_target_subject(VB_NO_ADAPTER, number);
         if (number != 0 && vb_claim_next(arena, &target, NULL) == NULL) {
-            vb_qp_record_retire(arena, qp);
+            vb_qp_record_retire(arena, fabric, qp);
         }
     }
 }
@@ -59,7 +62,8 @@ static void reclaim_keys(struct vb_arena *arena, int file, uint32_t process)
     }
 }
 
-void vb_reclaim_process(struct vb_arena *arena, int file, uint32_t process)
+void vb_reclaim_process(struct vb_arena *arena, const struct vb_fabric *fabric, int file,
+                        uint32_t process)
 {
     atomic_store(&vb_process_record(arena, process)->id, 0);
 
@@ -75,7 +79,7 @@ void vb_reclaim_process(struct vb_arena *arena, int file, uint32_t process)
             vb_claim_drop(&arena->claims[index]);
         }
     }
-    reclaim_queue_pairs(arena, process);
+    reclaim_queue_pairs(arena, fabric, process);
     reclaim_keys(arena, file, process);
     /* A visitor would take a zeroed ring for a real one, so its memory waits for the next try. */
     if (!vb_process_has_visitors(arena, process)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "live/fabric/control.h"
+#include "live/shared/heading.h"
 
 #include <linux/futex.h>
 #include <sys/uio.h>
@@ -69,14 +70,23 @@ struct vb_port_totals {
     struct vb_tally received;
     _Atomic uint64_t multicast_sent;
     _Atomic uint64_t multicast_received;
+    _Atomic uint64_t discarded;
+    _Atomic uint64_t unroutable;
+
+    _Alignas(VB_CACHE_LINE) _Atomic uint64_t booked_ticks; /* See adapter/pacer.h. */
 };
 
-/* Traffic that one queue pair started and that is not yet in the ports' totals. Keeping it here
- * spares the data path every atomic addition. */
-struct vb_flow {
-    _Atomic uint32_t destination;
-    struct vb_tally out;
-    struct vb_tally back;
+/* One direction of the traffic that a queue pair starts. */
+struct vb_leg {
+    struct vb_heading heading;
+    struct vb_tally counted;
+    struct vb_tally settled; /* How much of that is in the ports' totals. */
+};
+
+enum vb_migration {
+    VB_PATH_IN_USE = 1, /* The index of the primary path. */
+    VB_PATH_ARMED = 2,
+    VB_PATH_ASKS_PEER = 4, /* It has migrated, and its next request tells the peer. */
 };
 
 /* A shared receive queue has a number and events too, and so has a queue pair's record. */
@@ -93,13 +103,12 @@ struct vb_qp_record {
     uint8_t min_rnr_timer;
     uint8_t access;
     uint8_t max_dest_rd_atomic;
-    uint16_t pkey;
+    uint8_t pkey_indexes[2];
     uint32_t owner;
     uint32_t adapter;
     uint32_t pd;
     uint32_t receive_pd; /* A shared receive queue's may differ. */
     uint32_t qkey;
-    uint32_t peer_adapter;
     uint32_t peer_qpn;
     uint32_t receive_cq;   /* Offsets into the owner's slice. */
     uint32_t receive_ring; /* 0: it cannot receive. */
@@ -110,9 +119,12 @@ struct vb_qp_record {
     /* The receive taken and not yet completed, with its position above it; or VB_NO_SLOT. */
     _Atomic uint32_t slot_in_use;
     atomic_bool established;
+    _Atomic uint8_t migration;     /* Of enum vb_migration. */
+    struct vb_heading headings[2]; /* The owner sets these; they are read only to find a route. */
 
     /* Written by the owner. */
-    _Alignas(2 * VB_CACHE_LINE) struct vb_flow flow;
+    _Alignas(2 * VB_CACHE_LINE) struct vb_leg out;
+    struct vb_leg back;      /* Acknowledgements, and what it reads. */
     _Atomic uint32_t events; /* One bit per enum ibv_event_type, which requesters set. */
     uint8_t generation;
 };

@@ -79,11 +79,11 @@ static const struct vb_tree_node port[] = {
     {0},
 };
 
-/* The fabric's links corrupt and discard nothing, so the counters of such events stay at 0. */
+/* The counters of events that are not emulated stay at 0. */
 static const struct vb_tree_node counters[] = {
     {"VL15_dropped",                    "0"},
     {"excessive_buffer_overrun_errors", "0"},
-    {"link_downed",                     "0"},
+    {"link_downed",                     "{counted_link_downs}"},
     {"link_error_recovery",             "0"},
     {"local_link_integrity_errors",     "0"},
     {"multicast_rcv_packets",           "{counted_multicast_received}"},
@@ -96,7 +96,7 @@ static const struct vb_tree_node counters[] = {
     {"port_rcv_switch_relay_errors",    "0"},
     {"port_xmit_constraint_errors",     "0"},
     {"port_xmit_data",                  "{counted_words_sent}"},
-    {"port_xmit_discards",              "0"},
+    {"port_xmit_discards",              "{counted_discards}"},
     {"port_xmit_packets",               "{counted_packets_sent}"},
     {"port_xmit_wait",                  "0"},
     {"symbol_error",                    "0"},

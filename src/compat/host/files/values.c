@@ -258,6 +258,8 @@ static bool find_counter(const char *name, const struct facts *facts, uint64_t *
     }
     const struct vb_port_counters *port = &reply.counters;
     const struct number numbers[] = {
+        {"counted_discards", port->discarded_packets},
+        {"counted_link_downs", vb_adapter_port(facts->adapter)->changes[VB_CHANGE_LINK_DOWN]},
         {"counted_multicast_received", port->multicast_received_packets},
         {"counted_multicast_sent", port->multicast_sent_packets},
         {"counted_packets_received", port->received_packets},

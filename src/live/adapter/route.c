@@ -1,0 +1,146 @@
+#include "live/adapter/route.h"
+
+#include "live/adapter/path.h"
+#include "live/fabric/address.h"
+#include "live/shared/counters.h"
+#include "transport/responder.h"
+#include "wire/sizes.h"
+
+static const struct vb_heading *heading_in_use(const struct vb_qp_record *record)
+{
+    return &record->headings[atomic_load(&record->migration) & VB_PATH_IN_USE];
+}
+
+void vb_qp_publish_paths(struct vb_qp *qp, unsigned mask)
+{
+    const struct vb_context *context = qp->object.context;
+    struct vb_qp_record *record = qp->record;
+    const unsigned primary = qp->route.path_in_use;
+    if ((mask & IBV_QP_PKEY_INDEX) != 0) {
+        record->pkey_indexes[primary] = (uint8_t)qp->attr.pkey_index;
+    }
+    if ((mask & IBV_QP_AV) != 0) {
+        record->headings[primary] = vb_path_heading(context, &qp->attr.ah_attr);
+    }
+    if ((mask & IBV_QP_ALT_PATH) != 0) {
+        record->pkey_indexes[!primary] = (uint8_t)qp->attr.alt_pkey_index;
+        record->headings[!primary] = vb_path_heading(context, &qp->attr.alt_ah_attr);
+    }
+    if ((mask & IBV_QP_PATH_MIG_STATE) == 0) {
+        return;
+    }
+    if (qp->attr.path_mig_state == IBV_MIG_MIGRATED) {
+        vb_qp_migrate(qp);
+    } else {
+        qp->attr.path_mig_state = IBV_MIG_ARMED;
+        atomic_store(&record->migration, primary | VB_PATH_ARMED);
+    }
+}
+
+/* Either end may do this to an armed queue pair, and the first one counts. */
+static bool switch_paths(struct vb_qp_record *record, uint8_t marks)
+{
+    uint8_t state = atomic_load(&record->migration);
+    if ((state & VB_PATH_ARMED) == 0 ||
+        !atomic_compare_exchange_strong(&record->migration, &state,
+                                        (~state & VB_PATH_IN_USE) | marks)) {
+        return false;
+    }
+    atomic_fetch_add(&record->version, 1);
+    vb_record_raise(record, IBV_EVENT_PATH_MIG);
+    return true;
+}
+
+bool vb_qp_migrate(struct vb_qp *qp)
+{
+    const uint8_t before = qp->route.path_in_use;
+    switch_paths(qp->record, VB_PATH_ASKS_PEER);
+    vb_qp_follow_migration(qp);
+    return qp->route.path_in_use != before;
+}
+
+void vb_qp_follow_migration(struct vb_qp *qp)
+{
+    const uint8_t in_use = atomic_load(&qp->record->migration) & VB_PATH_IN_USE;
+    struct ibv_qp_attr *attr = &qp->attr;
+    if (in_use != qp->route.path_in_use) {
+        qp->route.path_in_use = in_use;
+        qp->route.epoch = 0;
+        attr->ah_attr = attr->alt_ah_attr;
+        attr->pkey_index = attr->alt_pkey_index;
+        attr->timeout = attr->alt_timeout;
+        attr->path_mig_state = IBV_MIG_MIGRATED;
+    }
+}
+
+/* Whether a heading names the adapter, whether or not packets can get there. */
+static bool is_addressed_to(const struct vb_heading *heading, uint32_t from, uint32_t adapter)
+{
+    const struct vb_fabric *fabric = vb_self.fabric;
+    return adapter == (heading->is_global != 0 ? vb_adapter_with_gid(fabric, &heading->dgid)
+                                               : vb_adapter_with_lid(fabric, from, heading->dlid));
+}
+
+/* The first request after a migration makes an armed responder follow, if its own alternate path
+ * leads back. False: the responder drops the request. */
+static bool bring_peer_along(struct vb_qp *qp)
+{
+    struct vb_qp_record *own = qp->record;
+    struct vb_qp_record *peer = qp->route.target.record;
+    const uint8_t state = atomic_load(&peer->migration);
+    if ((state & VB_PATH_ARMED) != 0) {
+        if (!is_addressed_to(&peer->headings[~state & VB_PATH_IN_USE], peer->adapter,
+                             own->adapter)) {
+            vb_record_raise(peer, IBV_EVENT_PATH_MIG_ERR);
+            return false;
+        }
+        switch_paths(peer, 0);
+        atomic_fetch_add(&own->version, 1); /* The peer's cached route hangs on this. */
+    }
+    atomic_fetch_and(&own->migration, (uint8_t)~VB_PATH_ASKS_PEER);
+    return true;
+}
+
+/* A responder that is connected elsewhere sends its acknowledgements there. */
+static bool finds_way_back(struct vb_qp *qp, struct vb_route *way)
+{
+    const struct vb_qp_record *peer = qp->route.target.record;
+    const struct vb_heading back = *heading_in_use(peer);
+    if (qp->type == IBV_QPT_UC) {
+        return is_addressed_to(&back, peer->adapter, qp->record->adapter);
+    }
+    vb_leg_direct(vb_self.arena, vb_self.fabric, &qp->record->back, &back);
+    return vb_heading_trace(vb_self.fabric, &back, way) && way->adapter == qp->record->adapter;
+}
+
+VB_COLD bool vb_qp_find_route(struct vb_qp *qp, uint32_t epoch)
+{
+    struct vb_qp_record *own = qp->record;
+    struct vb_qp_route *route = &qp->route;
+    vb_qp_follow_migration(qp);
+    route->epoch = 0;
+    route->packet_overhead =
+        vb_packet_overhead(vb_fabric_is_ethernet(vb_self.fabric), qp->attr.ah_attr.is_global);
+    vb_leg_direct(vb_self.arena, vb_self.fabric, &own->out, &own->headings[route->path_in_use]);
+
+    struct vb_route way;
+    const uint8_t type = qp->type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : (uint8_t)qp->type;
+    if (!vb_heading_trace(vb_self.fabric, &own->out.heading, &way) ||
+        !vb_target_find(&route->target, qp->attr.dest_qp_num, way.adapter, type)) {
+        return false;
+    }
+    const struct vb_qp_record *peer = route->target.record;
+    const uint8_t mtu_out = way.mtu;
+    if ((qp->type != IBV_QPT_UC && peer->peer_qpn != qp->number) ||
+        ((atomic_load(&own->migration) & VB_PATH_ASKS_PEER) != 0 && !bring_peer_along(qp)) ||
+        !finds_way_back(qp, &way) || !vb_pkeys_match(vb_record_pkey(peer), vb_record_pkey(own))) {
+        return false;
+    }
+    const uint8_t mtu = (uint8_t)vb_min(mtu_out, way.mtu);
+    route->longest = qp->attr.path_mtu <= mtu ? UINT32_MAX : vb_mtu_bytes(mtu);
+    route->epoch = epoch;
+    const bool plain = qp->type == IBV_QPT_RC && peer->path_mtu == qp->attr.path_mtu &&
+                       peer->max_dest_rd_atomic != 0 && route->longest == UINT32_MAX;
+    route->shortcut_access = plain ? peer->access : 0;
+    return true;
+}
