@@ -8,6 +8,7 @@
 #define VB_NEVER UINT64_MAX
 #define VB_PSN_HALF 0x800000U /* A PSN this far ahead, or further, is behind. */
 #define VB_MAX_MESSAGE_BYTES 0x80000000U
+#define VB_MAX_RD_ATOMIC 16
 
 /* Named as in a ConnectX's hw_counters, but for the last three. */
 enum vb_transport_counter {
@@ -52,6 +53,7 @@ struct vb_transport_settings {
     /* Selective repeat takes a packet for lost when it is this much later than those behind it.
      * VB_NEVER leaves losses to trimming and the timeout. */
     uint64_t reorder_ps;
+    uint64_t burst_ps;                /* How much of its pace a late driver may catch up. */
     const struct vb_cc_algorithm *cc; /* May be NULL. */
 
     /* The responder's. */
@@ -74,4 +76,10 @@ static inline bool vb_service_is_reliable(enum vb_service service)
 static inline uint32_t vb_psn_distance(uint32_t from, uint32_t psn)
 {
     return (psn - from) & VB_PSN_MASK;
+}
+
+/* For the engines' own PSNs, which run to 32 bits. */
+static inline bool vb_psn_before(uint32_t psn, uint32_t other)
+{
+    return (int32_t)(psn - other) < 0;
 }

@@ -1,7 +1,8 @@
 /* The sending half of a queue pair: work and answers in, packets and completions out.
  *
  * After posting, after an answer, and at vb_requester_wake_ps(), call vb_requester_next() until it
- * gives nothing or the link is busy, and vb_requester_reap() until it gives nothing. */
+ * gives nothing or the link is busy, and vb_requester_reap() until it gives nothing. Reaping a work
+ * that sends nothing lets those behind it go. */
 #pragma once
 
 #include "transport/connection.h"
@@ -65,7 +66,8 @@ struct vb_requester {
     uint32_t asked_psn;    /* The one after the last that asked for an answer. */
     uint16_t unasked;      /* Packets since then. */
     uint16_t reads;        /* Outstanding, with atomics. */
-    bool failed;
+    uint8_t error;         /* What the oldest work is to end with. Nothing more is sent. */
+    bool waits_for_pacing;
     bool waits_for_receiver;
     bool went_back; /* And has made no progress since. */
     bool is_timing;

@@ -6,8 +6,6 @@
 
 #include "transport/connection.h"
 
-#define VB_MAX_RD_ATOMIC 16
-
 /* One packet's part of a request. */
 struct vb_fragment {
     /* Whether a message has an immediate, or invalidates a key, shows only in its last fragment. */
@@ -31,7 +29,7 @@ struct vb_responder_calls {
     enum ibv_wc_status (*execute)(void *user, const struct vb_fragment *fragment,
                                   uint64_t *original);
     /* Selective repeat: keeps a packet that must wait its turn. `slot` is below `window`. False,
-     * or no such call, drops the packet. */
+     * or no such call, drops the packet. It replaces whatever the slot had. */
     bool (*hold)(void *user, uint32_t slot, const struct vb_packet *packet, const void *payload);
     /* Gives it back. The payload must last until the next call of `hold` or `release`. */
     const void *(*release)(void *user, uint32_t slot, struct vb_packet *packet);
