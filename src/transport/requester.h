@@ -120,5 +120,9 @@ uint64_t vb_requester_wake_ps(const struct vb_requester *requester);
 bool vb_requester_reap(struct vb_requester *requester, uint32_t *position,
                        enum ibv_wc_status *status);
 
+/* The driver knows that the responder has yet to see what was sent, so silence means nothing: no
+ * timeout or probe comes before `until_ps`. */
+void vb_requester_excuse_silence(struct vb_requester *requester, uint64_t until_ps);
+
 /* The queue pair entered the error state for a reason of the driver's. */
 void vb_requester_flush(struct vb_requester *requester);

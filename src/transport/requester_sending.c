@@ -37,7 +37,9 @@ static void describe_data(const struct vb_requester *requester, const struct cut
     packet->opcode |= operation_for(work->opcode, cut->index == 0, cut->is_last);
     packet->payload_bytes = (uint16_t)vb_min(work->length - offset, vb_requester_mtu(requester));
     const unsigned traits = vb_opcode_traits(packet->opcode);
-    const bool selective = requester->settings->selective;
+    const bool is_middle = (traits & (VB_IS_FIRST | VB_IS_LAST)) == 0;
+    const bool selective =
+        requester->settings->selective && (is_middle || requester->settings->relaxed_order);
     if (selective) {
         packet->flags |= VB_PACKET_SELECTIVE;
         packet->offset = offset;
@@ -69,11 +71,12 @@ static void describe(const struct vb_requester *requester, const struct cut *cut
     const uint32_t mtu = vb_requester_mtu(requester);
     const uint32_t offset = cut->index * mtu;
     *source = (struct vb_span){cut->position, offset};
-    *packet = (struct vb_packet){.psn = cut->psn & VB_PSN_MASK,
-                                 .dest_qp = requester->qp_number,
-                                 .opcode = (uint8_t)settings->service,
-                                 .flags = cut->is_resent ? VB_PACKET_RESENT : 0,
-                                 .number = settings->service == VB_SERVICE_XRC ? work->number : 0};
+    *packet =
+        (struct vb_packet){.psn = cut->psn & VB_PSN_MASK,
+                           .dest_qp = requester->qp_number,
+                           .opcode = (uint8_t)settings->service,
+                           .flags = cut->is_resent && settings->selective ? VB_PACKET_RESENT : 0,
+                           .number = settings->service == VB_SERVICE_XRC ? work->number : 0};
     if (!vb_work_wants_reply(work)) {
         describe_data(requester, cut, offset, packet);
         return;

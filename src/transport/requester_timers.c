@@ -98,6 +98,14 @@ void vb_requester_on_rnr_nak(struct vb_requester *requester, uint8_t timer_code,
     follow_retry(requester);
 }
 
+void vb_requester_excuse_silence(struct vb_requester *requester, uint64_t until_ps)
+{
+    if (!requester->waits_for_receiver) {
+        requester->timeout_ps = vb_max(requester->timeout_ps, until_ps);
+        requester->recovery.probe_ps = vb_max(requester->recovery.probe_ps, until_ps);
+    }
+}
+
 uint64_t vb_requester_wake_ps(const struct vb_requester *requester)
 {
     if (requester->error != IBV_WC_SUCCESS) {

@@ -55,10 +55,10 @@ unsigned vb_opcode_traits(uint8_t opcode)
     }
 }
 
-uint32_t vb_packet_body_bytes(const struct vb_packet *packet)
+uint32_t vb_packet_extension_bytes(const struct vb_packet *packet)
 {
     const unsigned traits = vb_opcode_traits(packet->opcode);
-    uint32_t bytes = (packet->payload_bytes + 3U) & ~3U;
+    uint32_t bytes = 0;
     bytes += (traits & VB_HAS_DETH) != 0 ? VB_DETH_BYTES : 0;
     bytes += (traits & VB_HAS_XRCETH) != 0 ? VB_XRCETH_BYTES : 0;
     bytes += (traits & VB_HAS_RETH) != 0 ? VB_RETH_BYTES : 0;
@@ -68,4 +68,9 @@ uint32_t vb_packet_body_bytes(const struct vb_packet *packet)
     bytes += (traits & (VB_HAS_IMMEDIATE | VB_HAS_IETH)) != 0 ? VB_IMMEDIATE_BYTES : 0;
     bytes += packet->opcode == VB_OPCODE_CNP ? VB_CNP_RESERVED_BYTES : 0;
     return bytes + ((packet->flags & VB_PACKET_SELECTIVE) != 0 ? VB_SELECTIVE_BYTES : 0);
+}
+
+uint32_t vb_packet_body_bytes(const struct vb_packet *packet)
+{
+    return vb_packet_extension_bytes(packet) + ((packet->payload_bytes + 3U) & ~3U);
 }

@@ -74,7 +74,7 @@ struct vb_packet {
     uint32_t psn;
     uint32_t dest_qp;
     uint16_t payload_bytes;
-    uint16_t load; /* Telemetry, which an ACK echoes. */
+    uint16_t load; /* Telemetry, which an ACK echoes. Frames do not carry it. */
     uint8_t opcode;
     uint8_t flags;
     uint8_t syndrome;
@@ -125,6 +125,9 @@ enum vb_traits {
 
 /* 0 for an opcode that does not exist. */
 unsigned vb_opcode_traits(uint8_t opcode);
+
+/* The extended headers, which lie between the BTH and the payload. */
+uint32_t vb_packet_extension_bytes(const struct vb_packet *packet);
 
 /* All between the BTH and the ICRC: extended headers, payload and padding. Adding
  * vb_packet_overhead() gives the size on the link. */

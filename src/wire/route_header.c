@@ -70,30 +70,52 @@ static union ibv_gid gid_of_ipv4(uint32_t address)
     return gid;
 }
 
+static bool read_ipv4(const struct iphdr *ip, struct vb_route_header *header)
+{
+    header->kind = VB_ROUTE_IPV4;
+    header->source = gid_of_ipv4(ip->saddr);
+    header->destination = gid_of_ipv4(ip->daddr);
+    header->flow_label = 0;
+    header->traffic_class = ip->tos;
+    header->hop_limit = ip->ttl;
+    return ip->version == 4 && ip->ihl == VB_IPV4_BYTES / 4 && ipv4_checksum(ip) == 0;
+}
+
+static bool read_grh(const struct ibv_grh *grh, struct vb_route_header *header)
+{
+    const uint32_t first_word = ntohl(grh->version_tclass_flow);
+    header->kind = grh->next_hdr == IPPROTO_UDP ? VB_ROUTE_IPV6 : VB_ROUTE_GRH;
+    header->source = grh->sgid;
+    header->destination = grh->dgid;
+    header->flow_label = first_word & FLOW_LABEL_MASK;
+    header->traffic_class = (uint8_t)(first_word >> 20);
+    header->hop_limit = grh->hop_limit;
+    return first_word >> 28 == 6;
+}
+
+bool vb_route_header_parse(const uint8_t *bytes, enum vb_route_kind kind,
+                           struct vb_route_header *header, uint32_t *rest)
+{
+    if (kind == VB_ROUTE_IPV4) {
+        struct iphdr ip;
+        memcpy(&ip, bytes, sizeof ip);
+        *rest = ntohs(ip.tot_len) - VB_IPV4_BYTES;
+        return read_ipv4(&ip, header) && ip.protocol == IPPROTO_UDP &&
+               (ntohs(ip.frag_off) & (IP_MF | IP_OFFMASK)) == 0;
+    }
+    struct ibv_grh grh;
+    memcpy(&grh, bytes, sizeof grh);
+    *rest = ntohs(grh.paylen);
+    return read_grh(&grh, header) &&
+           grh.next_hdr == (kind == VB_ROUTE_IPV6 ? IPPROTO_UDP : NEXT_HEADER_IBA);
+}
+
 bool vb_route_header_decode(const uint8_t bytes[VB_GRH_BYTES], struct vb_route_header *header)
 {
     struct iphdr ip;
     struct ibv_grh grh;
     memcpy(&ip, bytes + IPV4_AT, sizeof ip);
     memcpy(&grh, bytes, sizeof grh);
-
     /* The bytes in front of an IPv4 header are undefined, so only its checksum can tell. */
-    if (ip.version == 4 && ip.ihl == VB_IPV4_BYTES / 4 && ipv4_checksum(&ip) == 0) {
-        *header = (struct vb_route_header){.kind = VB_ROUTE_IPV4,
-                                           .source = gid_of_ipv4(ip.saddr),
-                                           .destination = gid_of_ipv4(ip.daddr),
-                                           .traffic_class = ip.tos,
-                                           .hop_limit = ip.ttl};
-        return true;
-    }
-    const uint32_t first_word = ntohl(grh.version_tclass_flow);
-    *header = (struct vb_route_header){
-        .kind = grh.next_hdr == IPPROTO_UDP ? VB_ROUTE_IPV6 : VB_ROUTE_GRH,
-        .source = grh.sgid,
-        .destination = grh.dgid,
-        .flow_label = first_word & FLOW_LABEL_MASK,
-        .traffic_class = (uint8_t)(first_word >> 20),
-        .hop_limit = grh.hop_limit,
-    };
-    return first_word >> 28 == 6;
+    return read_ipv4(&ip, header) || read_grh(&grh, header);
 }

@@ -25,5 +25,9 @@ struct vb_route_header {
 /* `transport_bytes` runs from the BTH to the end of the ICRC. */
 void vb_route_header_encode(const struct vb_route_header *header, uint32_t transport_bytes,
                             uint8_t bytes[VB_GRH_BYTES]);
+/* Reads a header of a known kind, as it is on a link: IPv4's has 20 bytes. `rest` is given the
+ * length of what follows it. False when it is not such a header, or leads to something else. */
+bool vb_route_header_parse(const uint8_t *bytes, enum vb_route_kind kind,
+                           struct vb_route_header *header, uint32_t *rest);
 /* False when the bytes hold none of the three. */
 bool vb_route_header_decode(const uint8_t bytes[VB_GRH_BYTES], struct vb_route_header *header);

@@ -1,0 +1,1 @@
+add_library(vb_switching STATIC transit.c)

@@ -1,0 +1,90 @@
+"""The packet codec against others' decoders, and against a capture from real adapters."""
+
+import struct
+import subprocess
+
+import pytest
+from harness import BUILD, REPOSITORY
+
+REAL_CAPTURE = REPOSITORY.parent / "shared/data/captures/infiniband.pcap"
+FRAMINGS = ["infiniband", "infiniband-grh", "roce-v1", "roce-v2-ipv6", "roce-v2-ipv4"]
+ETHERNET, ERF = 1, 197
+ERF_HEADER = struct.Struct(">8xBBHxxH")
+XRC = 0xA0
+
+
+def frame_tool(action, framing, frames=()):
+    command = [BUILD / "tests/frame-tool", action, str(FRAMINGS.index(framing))]
+    lines = "".join(f"{frame.hex()}\n" for frame in frames)
+    return subprocess.check_output(command, input=lines, text=True).splitlines()
+
+
+def samples(framing):
+    return [bytes.fromhex(line) for line in frame_tool("samples", framing)]
+
+
+def write_capture(path, link_type, frames):
+    with path.open("wb") as file:
+        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, link_type))
+        for frame in frames:
+            header = ERF_HEADER.pack(21, 4, ERF_HEADER.size + len(frame), len(frame))
+            record = header + frame if link_type == ERF else frame
+            file.write(struct.pack("<8xII", len(record), len(record)) + record)
+
+
+def read_erf_capture(path):
+    data, at = path.read_bytes(), 24
+    order = "<" if data[0] in (0xD4, 0x4D) else ">"
+    while at < len(data):
+        (stored,) = struct.unpack_from(f"{order}I", data, at + 8)
+        start = at + 16 + ERF_HEADER.size
+        yield data[start : start + ERF_HEADER.unpack_from(data, at + 16)[-1]]
+        at += 16 + stored
+
+
+def expect_tshark_agrees(capture, framing, frames):
+    decoded = [
+        dict(word.split("=") for word in line.split())
+        for line in frame_tool("decode", framing, frames)
+    ]
+    names = sorted({name for fields in decoded for name in fields if "." in name})
+    command = ["tshark", "-r", capture, "-Tfields", "-Eoccurrence=f", "-e_ws.malformed"]
+    command += [f"-e{name}" for name in names]
+    rows = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).splitlines()
+    for frame, ours, row in zip(frames, decoded, rows, strict=True):
+        malformed, *values = row.split("\t")
+        theirs = dict(zip(names, values, strict=True))
+        assert not malformed, ours
+        assert ours.pop("verdict") == "0", frame.hex()
+        if not framing.startswith("roce"):
+            assert ours.pop("vcrc") == frame[-2:].hex()
+        # tshark knows no more of an XRC packet than its BTH.
+        is_xrc = int(ours["infiniband.bth.opcode"]) >= XRC
+        for name, value in ours.items():
+            if theirs[name] != value and (theirs[name] or not is_xrc):
+                assert int(theirs[name], 0) == int(value), (name, ours)
+
+
+def test_real_adapters_frames_decode_with_both_crcs():
+    if not REAL_CAPTURE.exists():
+        pytest.skip(f"there is no {REAL_CAPTURE}")
+    frames = list(read_erf_capture(REAL_CAPTURE))
+    assert len(frames) == 43
+    expect_tshark_agrees(REAL_CAPTURE, "infiniband", frames)
+
+
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_tshark_reads_every_opcode(tmp_path, framing):
+    frames = samples(framing)
+    assert len(frames) > 50
+    write_capture(tmp_path / "frames.pcap", ETHERNET if "roce" in framing else ERF, frames)
+    expect_tshark_agrees(tmp_path / "frames.pcap", framing, frames)
+
+
+def test_scapy_computes_the_same_icrc():
+    from scapy.contrib.roce import BTH
+    from scapy.layers.l2 import Ether
+
+    for frame in samples("roce-v2-ipv4"):
+        packet = Ether(frame)
+        assert packet[BTH].compute_icrc(None) == frame[-4:]
