@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import socket
+import struct
 import uuid
 from pathlib import Path
 
@@ -101,6 +102,17 @@ def test_other_hosts_are_routed_over_the_net_device(fabric):
     (route,) = ip(fabric, "node1", "route", "get", other)
     assert (network["dst"], network["dev"]) == (own.rsplit(".", 2)[0] + ".0.0/16", "ib0")
     assert (route["dst"], route["dev"], route["prefsrc"]) == (other, "ib0", own)
+
+
+@pytest.mark.parametrize("question", [18, 22, 26], ids=["links", "addresses", "routes"])
+def test_a_netlink_dump_ends_in_a_datagram_of_its_own(fabric, question):
+    """UCX 1.22 looks for NLMSG_DONE only at the start of a datagram."""
+    request_dump, done = 0x301, 3
+    asked = struct.pack("=IHHII16x", 32, question, request_dump, 1, 0)
+    link = "(s := socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE))"
+    replies = "s.recv(8192, MSG_DONTWAIT), s.recv(8192, MSG_DONTWAIT)"
+    _, *datagrams = evaluate(fabric, "node1", f"{link}.send({asked}), {replies}")
+    assert [struct.unpack_from("=4xH", each)[0] for each in datagrams] == [question - 2, done]
 
 
 @pytest.mark.parametrize("library", ["libibverbs.so", "librdmacm.so"])

@@ -11,6 +11,9 @@
 enum {
     /* Added to a question's type. */
     DISGUISE = 0x7700,
+    /* Flags that no question has. They ask for a part of a dump's answer. */
+    WITHOUT_END = 0x4000,
+    END_ALONE = 0x8000,
     DESCRIPTORS_MAX = 1 << 16,
 };
 
@@ -78,21 +81,53 @@ static size_t scatter(const struct vb_netlink_packet *packet, const struct msghd
     return done;
 }
 
+/* Gives where the answer's last message starts. */
+static size_t write_answer(const struct vb_netlink_packet *question, uint32_t port,
+                           struct vb_netlink_packet *answer)
+{
+    struct vb_netlink_writer writer = {.question = question, .answer = answer, .port = port};
+    answer->length = 0;
+    if (vb_nldev_is_ours(question)) {
+        vb_nldev_answer(vb_view(), &writer);
+    } else {
+        vb_rtnetlink_answer(vb_view(), &writer);
+    }
+    return writer.message;
+}
+
+static ssize_t send_disguised(int socket, struct msghdr message, int flags,
+                              struct vb_netlink_packet *question, uint16_t part)
+{
+    struct nlmsghdr header;
+    memcpy(&header, question->bytes, sizeof header);
+    header.nlmsg_type += DISGUISE;
+    header.nlmsg_flags = (header.nlmsg_flags & ~(WITHOUT_END | END_ALONE)) | part;
+    struct iovec parts[] = {{&header, sizeof header},
+                            {question->bytes + sizeof header, question->length - sizeof header}};
+    message.msg_iov = parts;
+    message.msg_iovlen = VB_COUNT(parts);
+    return VB_NEXT(sendmsg)(socket, &message, flags);
+}
+
 VB_COLD ssize_t vb_netlink_send(int socket, const struct msghdr *message, int flags)
 {
     struct vb_netlink_packet question = {0};
+    struct vb_netlink_packet answer;
     if (!gather(message, &question) || !is_ours(&question)) {
         return VB_NEXT(sendmsg)(socket, message, flags);
     }
-    ((struct nlmsghdr *)question.bytes)->nlmsg_type += DISGUISE;
     /* With this option the refusal would quote the header alone. */
     if (vb_socket_option(socket, SOL_NETLINK, NETLINK_CAP_ACK) == 1) {
         vb_socket_set_option(socket, SOL_NETLINK, NETLINK_CAP_ACK, 0);
     }
-    struct msghdr disguised = *message;
-    disguised.msg_iov = &(struct iovec){question.bytes, question.length};
-    disguised.msg_iovlen = 1;
-    return VB_NEXT(sendmsg)(socket, &disguised, flags);
+    if (!vb_netlink_is_dump(&question) || write_answer(&question, 0, &answer) == 0) {
+        return send_disguised(socket, *message, flags, &question, 0);
+    }
+    /* The kernel ends a dump in a datagram of its own, and some programs look for it only there. */
+    if (send_disguised(socket, *message, flags, &question, WITHOUT_END) < 0) {
+        return -1;
+    }
+    return send_disguised(socket, *message, flags, &question, END_ALONE);
 }
 
 static bool unwrap_question(const struct vb_netlink_packet *refusal,
@@ -126,13 +161,13 @@ VB_COLD ssize_t vb_netlink_receive(int socket, struct msghdr *message, int flags
     if (!ours || received < 0) {
         return received;
     }
-    struct vb_netlink_writer writer = {
-        .question = &question, .answer = &packet, .port = vb_netlink_header(&packet)->nlmsg_pid};
-    packet.length = 0;
-    if (vb_nldev_is_ours(&question)) {
-        vb_nldev_answer(vb_view(), &writer);
-    } else {
-        vb_rtnetlink_answer(vb_view(), &writer);
+    const size_t end = write_answer(&question, vb_netlink_header(&packet)->nlmsg_pid, &packet);
+    const uint16_t asked = vb_netlink_header(&question)->nlmsg_flags;
+    if ((asked & WITHOUT_END) != 0) {
+        packet.length = end;
+    } else if ((asked & END_ALONE) != 0) {
+        packet.length -= end;
+        memmove(packet.bytes, packet.bytes + end, packet.length);
     }
     const size_t copied = scatter(&packet, message);
     message->msg_flags &= ~MSG_TRUNC;
