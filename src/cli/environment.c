@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 /* Each goes in front of those before it. */
-static const char *const preloaded[] = {"librdmacm.so.1", "libibverbs.so.1", "libverbena-host.so"};
+static const char *const preloaded[] = {"libibumad.so.3", "librdmacm.so.1", "libibverbs.so.1",
+                                        "libverbena-host.so"};
 
 static bool find_libraries(char folder[PATH_MAX], struct vb_error *error)
 {

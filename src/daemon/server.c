@@ -1,5 +1,7 @@
 #include "daemon/server.h"
 
+#include "daemon/accept.h"
+#include "daemon/agents/agents.h"
 #include "daemon/bring_up.h"
 #include "daemon/faults.h"
 #include "daemon/manager/manager.h"
@@ -8,11 +10,9 @@
 #include "live/shared/reclaim.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 struct connection {
@@ -24,12 +24,12 @@ static struct {
     struct vb_loop loop;
     struct vb_editor editor;
     struct vb_manager manager; /* Not started with `--sm none`. */
+    struct vb_agents *agents;
     struct vb_playback playback;
     struct vb_watch listener;
     struct vb_watch signals;
     struct vb_watch lifeline;
     int state_file;
-    int spare; /* Given up for a moment to turn a caller away when descriptors run out. */
     bool stopping;
     struct vb_members members;
 } server;
@@ -127,27 +127,13 @@ static void serve_request(struct vb_watch *watch)
     }
 }
 
-/* The folder's mode keeps others out too, but not root, whose memory members would reach. */
-static bool is_own_user(int socket)
-{
-    struct ucred caller;
-    socklen_t size = sizeof caller;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &caller, &size) == 0 &&
-           caller.uid == geteuid();
-}
-
 static void accept_caller(struct vb_watch *listener)
 {
-    const int socket = accept4(listener->descriptor, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    const int socket = vb_accept_own_user(listener->descriptor);
     if (socket < 0) {
-        if (errno == EMFILE) {
-            close(server.spare);
-            close(accept(listener->descriptor, NULL, NULL));
-            server.spare = open("/", O_PATH | O_CLOEXEC);
-        }
         return;
     }
-    struct connection *connection = is_own_user(socket) ? malloc(sizeof *connection) : NULL;
+    struct connection *connection = malloc(sizeof *connection);
     if (connection != NULL) {
         *connection = (struct connection){.watch = {socket, serve_request}};
     }
@@ -175,7 +161,6 @@ static int open_stop_signals(void)
 
 static bool listen_in(const char *folder, int lifeline, struct vb_error *error)
 {
-    server.spare = open("/", O_PATH | O_CLOEXEC);
     server.signals = (struct vb_watch){open_stop_signals(), stop};
     server.lifeline = (struct vb_watch){lifeline, stop};
     server.listener = (struct vb_watch){vb_socket_listen(folder, VB_CONTROL_SOCKET), accept_caller};
@@ -209,13 +194,31 @@ static bool make_state(const struct vb_fabric_plan *plan, struct vb_error *error
     return true;
 }
 
+static void tell_agents(VB_UNUSED struct vb_manager *manager)
+{
+    vb_agents_swept(server.agents);
+}
+
+static bool start_agents(const char *folder, struct vb_error *error)
+{
+    const struct vb_agents_setup setup = {.folder = folder,
+                                          .loop = &server.loop,
+                                          .editor = &server.editor,
+                                          .partitions = server.manager.partitions,
+                                          .manager = &server.manager};
+    server.agents = vb_agents_start(&setup, error);
+    server.manager.swept = tell_agents;
+    return server.agents != NULL;
+}
+
 bool vb_server_start(const char *folder, const struct vb_fabric_plan *plan, int lifeline,
                      struct vb_error *error)
 {
     server.manager = (struct vb_manager){
         .loop = &server.loop, .editor = &server.editor, .partitions = &plan->graph.partitions};
     if (!listen_in(folder, lifeline, error) || !make_state(plan, error) ||
-        (is_managed() && !vb_manager_start(&server.manager, error))) {
+        (is_managed() && !vb_manager_start(&server.manager, error)) ||
+        !start_agents(folder, error)) {
         return false;
     }
     server.playback = (struct vb_playback){

@@ -212,7 +212,9 @@ def test_devices_are_character_devices(fabric):
         test -c /dev/stdin </dev/infiniband/rdma_cm
     """
     assert shell(fabric, script) == [
+        "/dev/infiniband/issm0",
         "/dev/infiniband/rdma_cm",
+        "/dev/infiniband/umad0",
         "/dev/infiniband/uverbs0",
         "crw-rw-rw- 231:192",
         "231:192",
@@ -258,7 +260,7 @@ def test_python_reads_from_many_threads_and_children(fabric):
     assert fabric.run("node2", "python3", "-c", script).stdout.splitlines() == [
         r"{'0x3\n'}",
         r"{'0x3\n'}",
-        "[True, True]",
+        "[True, True, True, True]",
     ]
 
 

@@ -11,10 +11,10 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const stems[] = {"libibverbs.so", "librdmacm.so"};
+static const char *const sonames[] = {"libibverbs.so.1", "librdmacm.so.1", "libibumad.so.3"};
 
 static pthread_once_t paths_once = PTHREAD_ONCE_INIT;
-static char paths[VB_COUNT(stems)][PATH_MAX];
+static char paths[VB_COUNT(sonames)][PATH_MAX];
 
 /* A soname alone would not do for dlmopen, whose namespace lacks the preloaded libraries. */
 static void find_paths(void)
@@ -22,24 +22,27 @@ static void find_paths(void)
     Dl_info self = {.dli_fname = ""};
     dladdr(paths, &self);
     const int folder_length = (int)(basename(self.dli_fname) - self.dli_fname);
-    for (size_t i = 0; i < VB_COUNT(stems); i++) {
-        snprintf(paths[i], PATH_MAX, "%.*s%s.1", folder_length, self.dli_fname, stems[i]);
+    for (size_t i = 0; i < VB_COUNT(sonames); i++) {
+        snprintf(paths[i], PATH_MAX, "%.*s%s", folder_length, self.dli_fname, sonames[i]);
     }
 }
 
-/* Nothing, .1, or .1 and a release such as .14.44.0. */
-static bool is_version_1(const char *suffix)
+/* The soname without its version, with it, or with a release such as .14.44.0 after that. */
+static bool is_name_for(const char *name, const char *soname)
 {
-    return *suffix == '\0' || strcmp(suffix, ".1") == 0 ||
-           (strncmp(suffix, ".1.", 3) == 0 && suffix[strspn(suffix, ".0123456789")] == '\0');
+    const size_t length = strlen(soname);
+    const size_t stem = length - strlen(".1");
+    if (strncmp(name, soname, length) != 0) {
+        return strncmp(name, soname, stem) == 0 && name[stem] == '\0';
+    }
+    const char *release = name + length;
+    return *release == '\0' || (*release == '.' && release[strspn(release, ".0123456789")] == '\0');
 }
 
 __attribute__((noinline)) static const char *redirect(const char *file)
 {
-    for (size_t i = 0; file != NULL && i < VB_COUNT(stems); i++) {
-        const char *name = basename(file);
-        const size_t length = strlen(stems[i]);
-        if (strncmp(name, stems[i], length) == 0 && is_version_1(name + length)) {
+    for (size_t i = 0; file != NULL && i < VB_COUNT(sonames); i++) {
+        if (is_name_for(basename(file), sonames[i])) {
             pthread_once(&paths_once, find_paths);
             return paths[i];
         }

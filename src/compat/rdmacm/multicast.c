@@ -2,12 +2,13 @@
 
 #include "compat/rdmacm/queue_pair.h"
 #include "live/fabric/address.h"
+#include "live/fabric/mailbox.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     MULTICAST_QP_NUM = 0xffffff,
-    MULTICAST_LID_COUNT = 0x3fff,
     /* RFC 4391, section 4; InfiniBand vol. 1, 15.2.5.17.2. */
     LINK_LOCAL_GROUP = 0xff12,
     IPV4_SIGNATURE = 0x401b,
@@ -21,6 +22,7 @@ struct vb_cm_group {
     union ibv_gid gid;
     uint16_t lid;
     bool send_only;
+    int membership; /* The port stays in the group until this is closed. -1 on Ethernet. */
 };
 
 static union ibv_gid infiniband_gid(uint16_t signature, uint16_t high, uint64_t low)
@@ -55,22 +57,41 @@ static union ibv_gid group_gid(const struct vb_cm_id *id, const struct sockaddr 
     return gid;
 }
 
-/* Every member works out the same LID. Groups may share one, as the GID tells them apart. */
-static uint16_t group_lid(const union ibv_gid *gid)
+/* On InfiniBand it asks subnet administration, which gives the group's LID. Gives an errno value.
+ */
+static int enrol(const struct vb_cm_id *id, struct vb_cm_group *group)
 {
-    if (vb_fabric_is_ethernet(vb_cm_placement()->fabric)) {
+    const struct vb_placement *here = vb_cm_placement();
+    if (!vb_gid_is_multicast(&group->gid)) {
+        return EINVAL;
+    }
+    if (!vb_cm_can_reach(here->host)) {
+        return ETIMEDOUT;
+    }
+    if (vb_fabric_is_ethernet(here->fabric)) {
         return 0;
     }
-    const uint64_t folded = be64toh(gid->global.subnet_prefix ^ gid->global.interface_id);
-    return (uint16_t)(VB_MULTICAST_LID_FIRST + folded % MULTICAST_LID_COUNT);
+    struct vb_join join = {
+        .qkey = vb_cm_qkey(id), .pkey = VB_DEFAULT_PKEY, .send_only = group->send_only};
+    memcpy(join.gid, &group->gid, sizeof join.gid);
+    group->membership =
+        vb_cm_make_room(vb_call_join(here->folder, vb_cm_adapter_of(here->host), &join));
+    group->lid = join.lid;
+    return group->membership < 0 ? errno : 0;
+}
+
+static void discard(struct vb_cm_group *group)
+{
+    if (group->membership >= 0) {
+        close(group->membership);
+    }
+    free(group);
 }
 
 static int announce(struct vb_cm_id *id, struct vb_cm_group *group, void *context)
 {
     const uint32_t host = vb_cm_placement()->host;
-    const int status = !vb_gid_is_multicast(&group->gid) ? -EINVAL
-                       : vb_cm_can_reach(host)           ? 0
-                                                         : -ETIMEDOUT;
+    const int status = -enrol(id, group);
     struct vb_cm_event *event = vb_cm_channel_post(
         id, status == 0 ? RDMA_CM_EVENT_MULTICAST_JOIN : RDMA_CM_EVENT_MULTICAST_ERROR, status);
     if (event == NULL) {
@@ -102,7 +123,7 @@ static int join(struct vb_cm_id *id, const struct sockaddr *address, bool send_o
     }
     group->address = vb_cm_address_copy(address);
     group->gid = group_gid(id, address);
-    group->lid = group_lid(&group->gid);
+    group->membership = -1;
     group->send_only = send_only;
     vb_list_append(&id->groups, &group->link);
     return announce(id, group, context);
@@ -150,7 +171,7 @@ static int leave(struct vb_cm_id *id, const struct sockaddr *address)
             }
             vb_cm_channel_drop_events(id, group);
             vb_list_remove(link);
-            free(group);
+            discard(group);
             return 0;
         }
     }
@@ -168,7 +189,7 @@ VB_EXPORT int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr)
 void vb_cm_forget_groups(struct vb_cm_id *id)
 {
     VB_LIST_EACH (link, &id->groups) {
-        free(VB_CONTAINER(link, struct vb_cm_group, link));
+        discard(VB_CONTAINER(link, struct vb_cm_group, link));
     }
     vb_list_init(&id->groups);
 }

@@ -2,6 +2,7 @@
 
 #include "compat/host/files/tree.h"
 #include "compat/host/next.h"
+#include "live/fabric/mailbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,6 +59,10 @@ int vb_contents_open(const struct vb_path *path, int flags)
     const struct vb_tree_node *node = find_node(path, &status, &subject);
     if (node == NULL || (flags & (O_PATH | O_DIRECTORY | O_EXCL)) != 0) {
         return VB_NEXT(open)(path->real, flags | VB_O_SHOWN, 0);
+    }
+    if (node->kind == VB_TREE_DEVICE && strncmp(node->name, "issm", strlen("issm")) == 0) {
+        return vb_issm_open(subject.view->folder,
+                            subject.view->host->first_adapter + subject.number, flags);
     }
     /* No kernel driver is behind a device, so commands written to it must fail. */
     if (node->kind == VB_TREE_DEVICE) {

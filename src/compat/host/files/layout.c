@@ -7,6 +7,7 @@
 #define ADAPTER PCI "/infiniband/{name}"
 #define PORT ADAPTER "/ports/1"
 #define VERBS PCI "/infiniband_verbs/uverbs{number}"
+#define MAD PCI "/infiniband_mad"
 #define NET PCI "/net/" VB_NET_DEVICE
 
 /* clang-format off */
@@ -120,6 +121,14 @@ static const struct vb_tree_node verbs[] = {
     {0},
 };
 
+static const struct vb_tree_node mad[] = {
+    {"ibdev",     "{name}"},
+    {"port",      "1"},
+    {"device",    PCI, VB_TREE_LINK},
+    {"subsystem", "/sys/class/infiniband_mad", VB_TREE_LINK},
+    {0},
+};
+
 static const struct vb_tree_node net[] = {
     {"addr_len",     "{net_address_length}"},
     {"address",      "{net_address}"},
@@ -164,6 +173,11 @@ static const struct vb_tree_node net_links[] =     {{VB_NET_DEVICE, NET, VB_TREE
                                                {"lo", "/sys/devices/virtual/net/lo", VB_TREE_LINK}, {0}};
 static const struct vb_tree_node verbs_class[] =   {{"abi_version", "6"}, {0}};
 static const struct vb_tree_node verbs_devices[] = {{"uverbs{number}", "231:{verbs_minor}", VB_TREE_DEVICE}, {0}};
+static const struct vb_tree_node mad_class[] =     {{"abi_version", "5"}, {0}};
+static const struct vb_tree_node mad_links[] =     {{"umad{number}", MAD "/umad{number}", VB_TREE_LINK},
+                                                    {"issm{number}", MAD "/issm{number}", VB_TREE_LINK}, {0}};
+static const struct vb_tree_node mad_devices[] =   {{"umad{number}", "231:{number}", VB_TREE_DEVICE},
+                                                    {"issm{number}", "231:{issm_minor}", VB_TREE_DEVICE}, {0}};
 static const struct vb_tree_node cm_device[] =     {{"rdma_cm", "10:121", VB_TREE_DEVICE}, {0}};
 static const struct vb_tree_node host_name[] =     {{"hostname", "{host}"}, {0}};
 static const struct vb_tree_node boot_id[] =       {{"boot_id", "{boot_id}"}, {0}};
@@ -183,6 +197,11 @@ const struct vb_folder vb_layout[] = {
     {"/sys/class/infiniband",       adapter_links, .per_adapter = true},
     {"/sys/class/infiniband_verbs", verbs_links,   .per_adapter = true},
     {"/dev/infiniband",             verbs_devices, .per_adapter = true},
+    {MAD "/umad{number}",           mad,           .per_adapter = true},
+    {MAD "/issm{number}",           mad,           .per_adapter = true},
+    {"/sys/class/infiniband_mad",   mad_links,     .per_adapter = true},
+    {"/dev/infiniband",             mad_devices,   .per_adapter = true},
+    {"/sys/class/infiniband_mad",   mad_class,     .per_adapter = false},
     {NET,                           net,           .per_adapter = false},
     {"/sys/class/net",              net_links,     .per_adapter = false},
     {"/sys/class/infiniband_verbs", verbs_class,   .per_adapter = false},

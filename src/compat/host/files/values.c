@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 enum {
+    FIRST_ISSM_MINOR = 64,
     FIRST_VERBS_MINOR = 192,
     PCI_CLASS_ETHERNET = 0x020000,
     PCI_CLASS_INFINIBAND = 0x020700,
@@ -302,6 +303,7 @@ static bool find_number(const char *name, const struct facts *facts, uint64_t *v
                      : 0},
         {"pkey_count", vb_pkey_table_length(facts->view->fabric)},
         {"sm_lid", vb_adapter_port(adapter)->sm_lid},
+        {"issm_minor", FIRST_ISSM_MINOR + facts->number},
         {"verbs_minor", FIRST_VERBS_MINOR + facts->number},
     };
     return strncmp(name, "counted_", strlen("counted_")) == 0
