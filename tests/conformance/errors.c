@@ -209,6 +209,30 @@ static void bad_local_buffer_is_a_protection_error(void)
     await_state(end->peer, IBV_QPS_RTS);
 }
 
+static const struct operation answered[] = {{"read", IBV_WR_RDMA_READ, 64},
+                                            {"atomic", IBV_WR_ATOMIC_FETCH_AND_ADD, 8}};
+
+static void responders_refusal_comes_before_a_bad_local_key(void)
+{
+    const struct operation *row = current_row();
+    struct end *end = start_loopback((struct shape){0});
+    struct ibv_send_wr *wr = request(end, row->opcode, 0, row->length);
+    wr->sg_list->lkey ^= 1;
+    aim_request(wr, end->peer->iova, end->peer->rkey ^ 1);
+    complete(end, wr, IBV_WC_REM_ACCESS_ERR);
+}
+
+static void atomic_with_a_bad_local_key_is_still_carried_out(void)
+{
+    struct end *end = start_loopback((struct shape){0});
+    uint64_t word = 0;
+    memcpy(end->peer->buffer, &word, sizeof word);
+    request(end, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, sizeof word)->sg_list->lkey ^= 1;
+    complete(end, &end->wr, IBV_WC_LOC_PROT_ERR);
+    memcpy(&word, end->peer->buffer, sizeof word);
+    assert_int_equal(word, 1);
+}
+
 static void expect_send_fails(struct end *sender, uint32_t length, enum ibv_wc_status sent,
                               enum ibv_wc_status received)
 {
@@ -293,6 +317,8 @@ int main(int argc, char **argv)
         {TEST(operation_that_the_responder_disables_is_an_invalid_request), ROWS(accesses)},
         {TEST(misaligned_atomic_is_an_invalid_request)},
         {TEST(bad_local_buffer_is_a_protection_error), ROWS(request_flaws)},
+        {TEST(responders_refusal_comes_before_a_bad_local_key), ROWS(answered)},
+        {TEST(atomic_with_a_bad_local_key_is_still_carried_out)},
         {TEST(bad_receive_buffer_fails_at_both_ends), ROWS(receive_flaws)},
         {TEST(short_receive_buffer_fails_at_both_ends), ROWS(sends)},
         {TEST(local_error_halts_only_the_send_queue_until_rts), ROWS(unreliable)},

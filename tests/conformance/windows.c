@@ -213,8 +213,8 @@ static void key_of_a_plain_region_cannot_be_invalidated(void)
     struct end *end = start_loopback((struct shape){0});
     post_receive(end->peer, 1, 0, KIB);
     request(end, IBV_WR_SEND_WITH_INV, 0, 8)->invalidate_rkey = end->peer->rkey;
-    post(end, &end->wr);
-    assert_int_not_equal(next_wc(end).status, IBV_WC_SUCCESS);
+    complete(end, &end->wr, IBV_WC_RETRY_EXC_ERR);
+    expect_wc(end->peer, 1, IBV_WC_LOC_ACCESS_ERR);
     reconnect(end);
     reconnect(end->peer);
     expect_write_lands(end);

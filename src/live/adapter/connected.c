@@ -145,6 +145,29 @@ static enum ibv_wc_status respond(const struct vb_qp *qp, const struct exchange 
                                               : read_or_write(exchange, needed);
 }
 
+/* The buffers of a read or an atomic are first used when its answer is back. So when they are bad
+ * the responder still acts, and a refusal of its own comes first. */
+VB_COLD static enum ibv_wc_status respond_in_vain(const struct vb_qp *qp, struct exchange *exchange,
+                                                  unsigned needed)
+{
+    const struct ibv_send_wr *request = exchange->request;
+    uint64_t length = 0;
+    for (int i = 0; i < request->num_sge; i++) {
+        length += request->sg_list[i].length;
+    }
+    vb_message_init(&exchange->message);
+    exchange->message.length = needed == IBV_ACCESS_REMOTE_ATOMIC ? VB_ATOMIC_BYTES : 0;
+    const enum ibv_wc_status status = respond(qp, exchange, needed);
+    if (status != IBV_WC_SUCCESS) {
+        return status;
+    }
+    struct vb_place place;
+    const bool denied = needed == IBV_ACCESS_REMOTE_READ &&
+                        vb_key_follow(request->wr.rdma.rkey, remote_user(exchange),
+                                      request->wr.rdma.remote_addr, length, needed, &place) == NULL;
+    return denied ? refuse(exchange, IBV_WC_REM_ACCESS_ERR) : IBV_WC_LOC_PROT_ERR;
+}
+
 /* Advances the sequence numbers, and counts the packets that would have crossed. */
 static inline void account(struct vb_qp *qp, uint32_t length, unsigned needed, bool arrived)
 {
@@ -219,10 +242,12 @@ VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
 
     /* The visit also keeps this process's own regions from being deregistered under the request. */
     enum ibv_wc_status status = enter(qp, &exchange, &xrc_receiver, visitor);
-    const enum ibv_wc_status local = vb_message_gather(
-        &exchange.message, request, qp->pd_id, (needed & ~(unsigned)IBV_ACCESS_REMOTE_WRITE) != 0);
+    const bool answered = (needed & ~(unsigned)IBV_ACCESS_REMOTE_WRITE) != 0;
+    const enum ibv_wc_status local =
+        vb_message_gather(&exchange.message, request, qp->pd_id, answered);
     if (VB_UNLIKELY(local != IBV_WC_SUCCESS)) {
-        status = local;
+        const bool late = answered && local == IBV_WC_LOC_PROT_ERR && status == IBV_WC_SUCCESS;
+        status = late ? respond_in_vain(qp, &exchange, needed) : local;
     } else if (VB_LIKELY(status == IBV_WC_SUCCESS)) {
         status = respond(qp, &exchange, needed);
         /* The daemon clears away the keys of a dead responder, which refuses nothing. */

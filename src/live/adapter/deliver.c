@@ -205,9 +205,10 @@ enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
     parcel.draft = (struct vb_completion_draft){.header = describe(delivery, ring, &receive),
                                                 .body = parcel.bytes,
                                                 .source = delivery->source};
-    const enum ibv_wc_status status = VB_LIKELY(invalidate_if_asked(delivery))
-                                          ? place(delivery, &receive, &parcel)
-                                          : IBV_WC_LOC_ACCESS_ERR;
+    const bool invalidation_failed = !invalidate_if_asked(delivery);
+    const enum ibv_wc_status status = VB_UNLIKELY(invalidation_failed)
+                                          ? IBV_WC_LOC_ACCESS_ERR
+                                          : place(delivery, &receive, &parcel);
     if (VB_UNLIKELY(status == IBV_WC_RETRY_EXC_ERR)) {
         return status;
     }
@@ -223,5 +224,8 @@ enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
         atomic_store(&slice->stages[parcel.stage].holder, 0);
     }
     atomic_store_explicit(&target->slot_in_use, VB_NO_SLOT, memory_order_relaxed);
+    if (VB_UNLIKELY(invalidation_failed)) {
+        return IBV_WC_RETRY_EXC_ERR; /* The responder sends no NAK for this fault. */
+    }
     return VB_LIKELY(status == IBV_WC_SUCCESS) ? status : as_the_requester_sees(status);
 }
