@@ -37,7 +37,9 @@ def test_pyverbs_suite(start_fabric, folder, link_layer, least):
 
     general = {name for name in outcomes["all"] if not re.search(FOR_ONE_PROVIDER, name)}
     skipped = {name: why for name, why in outcomes["skipped"].items() if name in general}
+    print(f"{len(general) - len(skipped)} of {len(general)} passed; skipped: {skipped}")
     expected = MAY_SKIP + ("|ah_roce" if link_layer == "infiniband" else "")
     assert not {name: why for name, why in skipped.items() if not re.search(expected, name)}
     assert len(general) - len(skipped) >= least
-    assert fabric.counters("node1")["sent_bytes"] > 1 << 20
+    # The suite keeps to one adapter, whose own traffic crosses no port.
+    assert sum(fabric.status()["usage"]["moved_bytes"].values()) > 1 << 20

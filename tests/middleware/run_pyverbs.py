@@ -7,8 +7,9 @@ from pathlib import Path
 
 sys.path[:0] = [".", "tests"]
 
-import tests  # noqa: E402
 from args_parser import parser  # noqa: E402
+
+import tests  # noqa: E402
 
 
 def cases(suite):
