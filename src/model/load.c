@@ -1,7 +1,11 @@
 #include "model/load.h"
 
 #include "model/design/design.h"
+#include "model/files/readers.h"
 #include "model/words.h"
+
+#include <string.h>
+#include <unistd.h>
 
 static bool take_choices(struct vb_builder *builder, const struct vb_graph_choice *choice)
 {
@@ -24,15 +28,36 @@ static bool take_choices(struct vb_builder *builder, const struct vb_graph_choic
     return true;
 }
 
+static bool read_file(struct vb_builder *builder, const char *path)
+{
+    struct vb_source source;
+    builder->line = &source.line;
+    bool read = vb_source_open(&source, path, builder->error) && vb_read_yaml(builder, &source);
+    if (read) {
+        source.line = 0;
+        read = vb_builder_finish(builder);
+    }
+    builder->line = NULL;
+    return vb_source_close(&source, read);
+}
+
+/* A word that is neither gets the error that suits its looks. */
+static bool is_file(const char *word)
+{
+    return !vb_is_preset(word) && (strpbrk(word, "./") != NULL || access(word, F_OK) == 0);
+}
+
 bool vb_graph_load(struct vb_graph *graph, const struct vb_graph_choice *choice,
                    struct vb_error *error)
 {
     struct vb_builder builder;
     vb_builder_init(&builder, graph, error);
-    const bool loaded = take_choices(&builder, choice) &&
-                        vb_build_preset(&builder, choice->fabric ? choice->fabric : "pair") &&
-                        vb_builder_finish(&builder);
-    vb_name_index_free(&builder.boxes);
+    const char *fabric = choice->fabric != NULL ? choice->fabric : "pair";
+    const bool loaded =
+        take_choices(&builder, choice) &&
+        (is_file(fabric) ? read_file(&builder, fabric)
+                         : vb_build_preset(&builder, fabric) && vb_builder_finish(&builder));
+    vb_builder_free(&builder);
     if (!loaded) {
         vb_graph_free(graph);
     }

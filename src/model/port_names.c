@@ -25,6 +25,17 @@ static const char *nth_box_name(const void *choices, size_t index)
     return index < count ? vb_box_name(graph, nth_box(graph, index)) : NULL;
 }
 
+bool vb_index_boxes(struct vb_name_index *boxes, const struct vb_graph *graph,
+                    struct vb_error *error)
+{
+    *boxes = (struct vb_name_index){.name = vb_box_name, .owner = graph};
+    bool added = true;
+    for (size_t index = 0; added && nth_box_name(graph, index) != NULL; index++) {
+        added = vb_name_index_add(boxes, nth_box(graph, index), error);
+    }
+    return added;
+}
+
 bool vb_find_box(const struct vb_graph *graph, const struct vb_name_index *boxes, const char *name,
                  uint32_t *box, struct vb_error *error)
 {

@@ -23,6 +23,12 @@ void vb_builder_init(struct vb_builder *builder, struct vb_graph *graph, struct 
                                    .adapter = VB_NONE};
 }
 
+void vb_builder_free(struct vb_builder *builder)
+{
+    vb_name_index_free(&builder->boxes);
+    free(builder->node_lines);
+}
+
 bool vb_grow(void *array_pointer, uint32_t count, size_t size, struct vb_error *error)
 {
     /* The capacity is the next power of two, so it needs no field. */
@@ -97,13 +103,28 @@ bool vb_add_host(struct vb_builder *builder, const char *name)
     return vb_name_index_add(&builder->boxes, index, builder->error);
 }
 
+uint64_t vb_usual_guid(const struct vb_graph *graph, uint32_t node)
+{
+    return node < graph->adapter_count ? first_adapter_guid + node
+                                       : first_box_guid + node - graph->adapter_count;
+}
+
+uint64_t vb_usual_port_guid(const struct vb_node *node, uint32_t number)
+{
+    const bool shared = node->kind == VB_NODE_SWITCH || number == 0;
+    return node->guid + (shared ? 0 : (uint64_t)(number - 1) * VB_GRAPH_NODES_MAX);
+}
+
+uint64_t vb_usual_function_guid(uint32_t function)
+{
+    return first_function_guid + function;
+}
+
 void vb_set_guid(struct vb_graph *graph, struct vb_node *node, uint64_t guid)
 {
     node->guid = node->system_guid = guid;
     for (uint32_t number = 0; number <= node->port_count; number++) {
-        const bool shared = node->kind == VB_NODE_SWITCH || number == 0;
-        graph->ports[node->first_port + number].guid =
-            guid + (shared ? 0 : (uint64_t)(number - 1) * VB_GRAPH_NODES_MAX);
+        graph->ports[node->first_port + number].guid = vb_usual_port_guid(node, number);
     }
 }
 
@@ -125,9 +146,11 @@ static bool add_node(struct vb_builder *builder, const char *name, enum vb_node_
     }
     if (!is_below(graph->node_count, VB_GRAPH_NODES_MAX, "adapters and switches", builder->error) ||
         !is_below(graph->port_count + ports, VB_GRAPH_PORTS_MAX, "ports", builder->error) ||
-        !vb_grow(&graph->nodes, graph->node_count, sizeof *graph->nodes, builder->error)) {
+        !vb_grow(&graph->nodes, graph->node_count, sizeof *graph->nodes, builder->error) ||
+        !vb_grow(&builder->node_lines, graph->node_count, sizeof(uint32_t), builder->error)) {
         return false;
     }
+    builder->node_lines[graph->node_count] = builder->line != NULL ? *builder->line : 0;
     struct vb_node *node = &graph->nodes[graph->node_count];
     *node = (struct vb_node){.kind = (uint8_t)kind,
                              .port_count = (uint8_t)ports,
@@ -182,7 +205,7 @@ bool vb_add_adapter(struct vb_builder *builder, const char *name, size_t model, 
     memcpy(node->description, description, strnlen(description, VB_NODE_NAME_MAX));
     node->host = owner;
     host->node_count++;
-    vb_set_guid(graph, node, first_adapter_guid + graph->adapter_count++);
+    vb_set_guid(graph, node, vb_usual_guid(graph, graph->adapter_count++));
     return fit_card(builder, model);
 }
 
@@ -199,7 +222,7 @@ bool vb_add_function(struct vb_builder *builder, const char *name, uint32_t node
         return false;
     }
     struct vb_function *function = &graph->functions[graph->function_count++];
-    *function = (struct vb_function){.guid = first_function_guid + index, .node = node};
+    *function = (struct vb_function){.guid = vb_usual_function_guid(index), .node = node};
     memcpy(function->name, name, strlen(name) + 1);
     adapter->first_function = index - adapter->virtual_functions++;
     return true;
@@ -240,7 +263,7 @@ bool vb_add_box(struct vb_builder *builder, const char *name, const struct vb_bo
     }
     struct vb_node *node = vb_last_node(builder);
     memcpy(node->description, node->name, sizeof node->name);
-    vb_set_guid(graph, node, first_box_guid + index - graph->adapter_count);
+    vb_set_guid(graph, node, vb_usual_guid(graph, index));
     return (shape->kind == VB_NODE_ADAPTER ? fit_card(builder, shape->model)
                                            : fit_switch(builder, shape)) &&
            vb_name_index_add(&builder->boxes, VB_BOX_NODE + index, builder->error);

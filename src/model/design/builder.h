@@ -14,6 +14,9 @@
 #define VB_SUBNETS_MAX 255
 #define VB_PLANES_MAX 4
 #define VB_CABLE_CM 500
+#define VB_GRAPH_LID_MAX 0xbfff
+#define VB_GRAPH_LMC_MAX 7
+#define VB_VENDOR_ID_MAX 0xffffff
 
 struct vb_builder {
     struct vb_graph *graph;
@@ -22,9 +25,13 @@ struct vb_builder {
     /* The command line's choices, which win over a file's. */
     uint32_t adapter; /* A model, or VB_NONE. */
     bool link_layer_chosen;
+    /* A reader's present line, or NULL. vb_builder_finish sets it to that of a node at fault. */
+    uint32_t *line;
+    uint32_t *node_lines;
 };
 
 void vb_builder_init(struct vb_builder *builder, struct vb_graph *graph, struct vb_error *error);
+void vb_builder_free(struct vb_builder *builder);
 /* Works out subnets and tiers, and checks that GUIDs are unique. */
 bool vb_builder_finish(struct vb_builder *builder);
 
@@ -53,6 +60,23 @@ static inline struct vb_node *vb_last_node(const struct vb_builder *builder)
 {
     return &builder->graph->nodes[builder->graph->node_count - 1];
 }
+
+/* The port that a node's own LID is on: a switch's port 0, or another node's first. */
+static inline uint32_t vb_addressed_port(const struct vb_node *node)
+{
+    return node->first_port + (node->kind != VB_NODE_SWITCH);
+}
+
+/* What a description may hold, whatever the locale. */
+static inline bool vb_is_printable(char letter)
+{
+    return letter >= ' ' && letter <= '~';
+}
+
+/* The GUIDs that a node, a port and a virtual function have unless a file gives others. */
+uint64_t vb_usual_guid(const struct vb_graph *graph, uint32_t node);
+uint64_t vb_usual_port_guid(const struct vb_node *node, uint32_t number);
+uint64_t vb_usual_function_guid(uint32_t function);
 
 /* Gives the node and its ports GUIDs that follow from `guid`. */
 void vb_set_guid(struct vb_graph *graph, struct vb_node *node, uint64_t guid);

@@ -111,6 +111,9 @@ static bool claim(const struct vb_builder *builder, struct guids *guids, uint64_
     char first[VB_PORT_NAME_MAX];
     char second[VB_PORT_NAME_MAX];
     if (guids->slots[slot].guid != 0) {
+        if (builder->line != NULL) {
+            *builder->line = builder->node_lines[node];
+        }
         return vb_fail_usage(builder->error, "GUID 0x%016" PRIx64 " is used by %s and again by %s",
                              guid,
                              vb_graph_node_name(builder->graph, guids->slots[slot].node, first),
