@@ -1,40 +1,13 @@
 """Starting programs on several hosts: `verbena run --hosts`, `verbena ssh` and mpirun."""
 
 import os
-import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 from harness import wait_until
 
-RING = r"""
-#include <mpi.h>
-#include <stdio.h>
-
-enum { WORDS = 1 << 18 };
-static int sent[WORDS], received[WORDS];
-
-int main(int argc, char **argv)
-{
-    int rank, size, length, wrong = 0;
-    char host[MPI_MAX_PROCESSOR_NAME];
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    MPI_Get_processor_name(host, &length);
-    const int previous = (rank + size - 1) % size;
-    for (int i = 0; i < WORDS; i++)
-        sent[i] = i * size + rank;
-    MPI_Sendrecv(sent, WORDS, MPI_INT, (rank + 1) % size, 0, received, WORDS, MPI_INT, previous, 0,
-                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    for (int i = 0; i < WORDS; i++)
-        wrong += received[i] != i * size + previous;
-    printf("rank %d on %s: %d wrong\n", rank, host, wrong);
-    return MPI_Finalize();
-}
-"""
+RING = "example-ring"
 RING_BYTES = 1 << 20
 MPIRUN = ("mpirun", "--mca", "plm_rsh_agent", "verbena ssh", "--bind-to", "none")
 MPI_HOSTS = ("--host", "node1:2,node2:2,node3:2,node4:2")
@@ -159,25 +132,15 @@ def test_ssh_takes_addresses_and_input(sandbox, fabric):
     assert sandbox.run("sh", "-ec", script).stdout == "node2\nnode2\n"
 
 
-@pytest.fixture(scope="module")
-def ring(sandbox):
-    if not shutil.which("mpicc"):
-        pytest.skip("needs Open MPI: the packages openmpi-bin and libopenmpi-dev")
-    program = sandbox.folder("mpi") / "ring"
-    subprocess.run(["mpicc", "-xc", "-", "-o", program], input=RING, text=True, check=True)
-    program.parent.chmod(0o755)
-    return program
-
-
-def test_mpi_runs_over_tcp(start_fabric, ring):
+def test_mpi_runs_over_tcp(start_fabric):
     tcp = ("--mca", "pml", "ob1", "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "ib0")
-    job = start_fabric("star:4").run("node1", *MPIRUN, *MPI_HOSTS, *tcp, ring)
+    job = start_fabric("star:4").run("node1", *MPIRUN, *MPI_HOSTS, *tcp, RING)
     assert lines(job.stdout) == RING_LINES
 
 
-def test_mpi_runs_over_the_fabric(start_fabric, ring):
+def test_mpi_runs_over_the_fabric(start_fabric):
     fabric = start_fabric("star:4")
     ucx = ("--mca", "pml", "ucx", "--mca", "osc", "ucx", "-x", "UCX_TLS=rc,self")
-    assert lines(fabric.run("node1", *MPIRUN, *MPI_HOSTS, *ucx, ring).stdout) == RING_LINES
+    assert lines(fabric.run("node1", *MPIRUN, *MPI_HOSTS, *ucx, RING).stdout) == RING_LINES
     for host in fabric.addresses:
         assert fabric.counters(host)["received_bytes"] >= RING_BYTES

@@ -180,7 +180,7 @@ def test_perftest(fabric, command):
 @pytest.mark.parametrize("manager", [0, 1], ids=["by-hand", "rdma_cm"])
 def test_qperf(fabric, manager):
     tests = ["rc_bw", "rc_lat", "rc_rdma_read_bw", "rc_rdma_write_bw"]
-    tests += [] if manager else ["uc_bw", "ud_lat", "ver_rc_fetch_add"]
+    tests += [] if manager else ["uc_bw", "ud_lat", "ver_rc_fetch_add", "ver_rc_compare_swap"]
     fabric.serve("node2", 19765, "qperf")
     client = fabric.run("node1", "qperf", "node2", "-cm", manager, "-t", 1, *tests)
     results = re.findall(r"^(\w+):\n +\w+ += +[\d.]*[1-9]", client.stdout, re.MULTILINE)
@@ -214,6 +214,19 @@ def test_fio(fabric, verb):
     assert "io=4096KiB" in client.stdout
     server.wait()
     expect_traffic(fabric, *((0, 4 << 20) if verb == "read" else (4 << 20, 0)))
+
+
+@pytest.mark.parametrize(("sent", "status"), [("0x5a", 0), ("0xa5", 1)])
+def test_fio_verifies_what_is_sent(fabric, sent, status):
+    """The engine can verify only sends. The wrong pattern shows that it does."""
+    job = ("fio", "--name=job", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=4m")
+    job += ("--verify=pattern", "--verify_state_save=0")
+    server = serve(fabric, *job, "--rw=read", "--iodepth=16", "--verify_pattern=0x5a")
+    sending = ("--rw=write", "--verb=send", "--do_verify=0", f"--verify_pattern={sent}")
+    fabric.start("node1", *job, *sending, "--hostname=node2")
+    assert server.wait(check=False).returncode == status, server.describe()
+    assert ("bad pattern" in server.stderr) == bool(status), server.describe()
+    expect_traffic(fabric, 65536 if status else 4 << 20)
 
 
 def test_tgtd_accepts_a_connection_on_its_iser_portal(sandbox, fabric):

@@ -2,6 +2,8 @@
 find_package(MPI REQUIRED COMPONENTS C)
 add_executable(mpi-check mpi_check.c)
 target_link_libraries(mpi-check PRIVATE MPI::MPI_C)
+add_executable(example-ring ${PROJECT_SOURCE_DIR}/examples/ring.c)
+target_link_libraries(example-ring PRIVATE MPI::MPI_C)
 
 enable_language(CXX)
 find_library(GLOO_LIBRARY gloo REQUIRED)
