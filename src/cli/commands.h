@@ -8,3 +8,4 @@ int vb_command_ssh(const struct vb_options *options);
 int vb_command_up(const struct vb_options *options);
 int vb_command_down(const struct vb_options *options);
 int vb_command_status(const struct vb_options *options);
+int vb_command_export(const struct vb_options *options);

@@ -28,6 +28,9 @@ static const struct {
     [VB_OPTION_SL2VL] = {"--sl2vl", "LIST", "the lanes of service levels 0 to 15; lane 15 drops"},
     [VB_OPTION_SWEEP_DELAY] = {"--sweep-delay", "TIME",
                                "from a fault to the new routes (default: 10ms)"},
+    [VB_OPTION_FORMAT] = {"--format", "FORMAT",
+                          "yaml (default), ibnetdiscover, ibsim, slurm or graphviz"},
+    [VB_OPTION_OUTPUT] = {"--output", "FILE", "write to this file; also -o"},
     [VB_OPTION_JSON] = {"--json", NULL, "print JSON"},
     [VB_OPTION_HELP] = {"--help", NULL, "print this text"},
 };
@@ -58,8 +61,8 @@ static bool find_option(const char *name, unsigned taken, enum vb_option *option
         }
     }
     size_t index = 0;
-    if (!vb_choose("option", strcmp(name, "-h") == 0 ? "--help" : name, vb_listed_name, names,
-                   &index, error)) {
+    name = strcmp(name, "-h") == 0 ? "--help" : strcmp(name, "-o") == 0 ? "--output" : name;
+    if (!vb_choose("option", name, vb_listed_name, names, &index, error)) {
         return false;
     }
     *option = options[index];
@@ -131,6 +134,13 @@ void vb_options_describe(FILE *stream, unsigned taken)
             fprintf(stream, "  %-20s %s\n", usage, table[option].help);
         }
     }
+}
+
+struct vb_graph_choice vb_options_fabric(const struct vb_options *options)
+{
+    return (struct vb_graph_choice){.fabric = options->value[VB_OPTION_FABRIC],
+                                    .adapter = options->value[VB_OPTION_ADAPTER],
+                                    .link_layer = options->value[VB_OPTION_LINK_LAYER]};
 }
 
 const char *vb_option_name(enum vb_option option)

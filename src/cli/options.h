@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/daemon.h"
+#include "model/load.h"
 
 #include <stdio.h>
 
@@ -23,6 +24,8 @@ enum vb_option {
     VB_OPTION_NAME,
     VB_OPTION_HOST,
     VB_OPTION_HOSTS,
+    VB_OPTION_FORMAT,
+    VB_OPTION_OUTPUT,
     VB_OPTION_JSON,
     VB_OPTION_HELP,
     VB_OPTION_COUNT,
@@ -47,6 +50,10 @@ struct vb_options {
 bool vb_options_parse(struct vb_options *options, char **words, unsigned taken,
                       enum vb_operands operands, struct vb_error *error);
 void vb_options_describe(FILE *stream, unsigned taken);
+
+#define VB_TAKES_FABRIC \
+    (VB_TAKES(VB_OPTION_FABRIC) | VB_TAKES(VB_OPTION_ADAPTER) | VB_TAKES(VB_OPTION_LINK_LAYER))
+struct vb_graph_choice vb_options_fabric(const struct vb_options *options);
 
 /* "--fabric" and so on. */
 const char *vb_option_name(enum vb_option option);

@@ -127,11 +127,7 @@ static bool check_manager(const struct vb_options *options, const struct vb_fabr
 bool vb_plan_start(const struct vb_options *options, struct vb_fabric_plan *plan,
                    struct vb_daemon *daemon, struct vb_error *error)
 {
-    const struct vb_graph_choice choice = {
-        .fabric = options->value[VB_OPTION_FABRIC],
-        .adapter = options->value[VB_OPTION_ADAPTER],
-        .link_layer = options->value[VB_OPTION_LINK_LAYER],
-    };
+    const struct vb_graph_choice choice = vb_options_fabric(options);
     plan->settings = (struct vb_fabric_settings){
         .source = "pair",
         .lmc = VB_LMC_FROM_FILE,

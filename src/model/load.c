@@ -28,11 +28,24 @@ static bool take_choices(struct vb_builder *builder, const struct vb_graph_choic
     return true;
 }
 
+static bool read_any_format(struct vb_builder *builder, struct vb_source *source)
+{
+    const char *line = source->text + strspn(source->text, " \t\n");
+    while (*line == '#') {
+        line = strchrnul(line, '\n');
+        line += strspn(line, " \t\n");
+    }
+    if (vb_is_slurm(line)) {
+        return vb_read_slurm(builder, source);
+    }
+    return (vb_is_ibnetdiscover(line) ? vb_read_ibnetdiscover : vb_read_yaml)(builder, source);
+}
+
 static bool read_file(struct vb_builder *builder, const char *path)
 {
     struct vb_source source;
     builder->line = &source.line;
-    bool read = vb_source_open(&source, path, builder->error) && vb_read_yaml(builder, &source);
+    bool read = vb_source_open(&source, path, builder->error) && read_any_format(builder, &source);
     if (read) {
         source.line = 0;
         read = vb_builder_finish(builder);
