@@ -77,6 +77,11 @@ void vb_edit_capabilities(struct vb_editor *editor, uint32_t port, uint32_t capa
     vb_port_state(editor->fabric, port)->capabilities = capabilities;
 }
 
+void vb_edit_net_sl(struct vb_editor *editor, uint32_t port, uint8_t level)
+{
+    vb_port_state(editor->fabric, port)->net_sl = level;
+}
+
 void vb_edit_reregister(struct vb_editor *editor, uint32_t port)
 {
     vb_edit_begin(editor);

@@ -45,6 +45,7 @@ struct vb_port_addresses {
 void vb_edit_addresses(struct vb_editor *editor, uint32_t port, struct vb_port_addresses addresses);
 void vb_edit_logical(struct vb_editor *editor, uint32_t port, enum vb_logical_state logical);
 void vb_edit_capabilities(struct vb_editor *editor, uint32_t port, uint32_t capabilities);
+void vb_edit_net_sl(struct vb_editor *editor, uint32_t port, uint8_t level);
 void vb_edit_reregister(struct vb_editor *editor, uint32_t port);
 void vb_edit_pkeys(struct vb_editor *editor, uint32_t port, uint32_t first, const uint16_t *pkeys,
                    uint32_t count);
@@ -68,6 +69,7 @@ void vb_edit_unplugged(struct vb_editor *editor, uint32_t port, bool unplugged);
 void vb_edit_disabled(struct vb_editor *editor, uint32_t port, bool disabled);
 /* A switch that loses power forgets its tables and its LID. */
 void vb_edit_power(struct vb_editor *editor, uint32_t node, bool on);
+void vb_edit_power_all(struct vb_editor *editor);
 /* Takes effect when the link next trains. */
 void vb_edit_enabled_rate(struct vb_editor *editor, uint32_t port, struct vb_link_rate enabled);
 /* Takes the link down, and brings it up again if it can come up. */

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static pthread_once_t environment_once = PTHREAD_ONCE_INIT;
 static char folder[PATH_MAX];
@@ -72,39 +71,22 @@ const struct vb_adapter *vb_view_net_adapter(const struct vb_view *view)
 
 struct in6_addr vb_view_link_local(const struct vb_view *view, const struct vb_host *host)
 {
-    struct ibv_gid_entry entry = {0};
+    const union ibv_gid gid = vb_adapter_link_local(view->fabric, host->first_adapter);
     struct in6_addr address;
-    vb_adapter_gid(view->fabric, host->first_adapter, 0, &entry);
-    memcpy(&address, entry.gid.raw, sizeof address);
+    memcpy(&address, gid.raw, sizeof address);
     return address;
 }
 
 const struct vb_host *vb_view_host_named(const struct vb_view *view, const char *name)
 {
-    for (uint32_t index = 0; index < view->fabric->host_count; index++) {
-        const struct vb_host *host = vb_fabric_host(view->fabric, index);
-        if (strcasecmp(host->name, name) == 0) {
-            return host;
-        }
-    }
-    return NULL;
+    const uint32_t index = vb_host_named(view->fabric, name);
+    return index == VB_NONE ? NULL : vb_fabric_host(view->fabric, index);
 }
 
 const struct vb_host *vb_view_host_at(const struct vb_view *view, in_addr_t address)
 {
-    if ((ntohl(address ^ view->host->ipv4) & VB_NET_MASK) != 0) {
-        return NULL;
-    }
-    /* Addresses are handed out in order, so the search ends at its first step. */
-    const uint32_t count = view->fabric->host_count;
-    const uint32_t likely = ntohl(address) - ntohl(vb_fabric_host(view->fabric, 0)->ipv4);
-    for (uint64_t step = 0; step < count; step++) {
-        const struct vb_host *host = vb_fabric_host(view->fabric, (likely + step) % count);
-        if (host->ipv4 == address) {
-            return host;
-        }
-    }
-    return NULL;
+    const uint32_t index = vb_host_with_ipv4(view->fabric, address);
+    return index == VB_NONE ? NULL : vb_fabric_host(view->fabric, index);
 }
 
 const struct vb_host *vb_view_host_at_ipv6(const struct vb_view *view,

@@ -3,11 +3,6 @@
 #include "live/fabric/address.h"
 
 enum {
-    ROCE_V2_LINK_LOCAL_INDEX = 1,
-    ROCE_V2_IPV4_INDEX = 3,
-    ROCE_HOP_LIMIT = 64,
-    ROCE_PACKET_LIFE = 16,
-    SELECT_EXACTLY = 2,
     MAPPED_IPV4_AT = 12,
 };
 
@@ -130,45 +125,45 @@ bool vb_cm_address_is_on_link(const struct sockaddr *address)
 union ibv_gid vb_cm_gid(uint32_t host, enum vb_cm_family family)
 {
     const struct vb_fabric *fabric = vb_cm_placement()->fabric;
-    const uint32_t roce = family == VB_CM_IPV4 ? ROCE_V2_IPV4_INDEX : ROCE_V2_LINK_LOCAL_INDEX;
+    const uint32_t roce = family == VB_CM_IPV4 ? VB_GID_V2_IPV4 : VB_GID_V2_LINK_LOCAL;
     struct ibv_gid_entry entry = {0};
     vb_adapter_gid(fabric, vb_cm_adapter_of(host), vb_fabric_is_ethernet(fabric) ? roce : 0,
                    &entry);
     return entry.gid;
 }
 
-static bool host_has(uint32_t host, const union ibv_gid *gid)
-{
-    const struct vb_host *entry = vb_fabric_host(vb_cm_placement()->fabric, host);
-    if (entry->adapter_count == 0) {
-        return false;
-    }
-    if (vb_gid_is_ipv4(gid)) {
-        return be32toh(entry->ipv4) == ipv4_of(gid);
-    }
-    const union ibv_gid link_local = vb_cm_gid(host, VB_CM_IPV6);
-    return memcmp(link_local.raw, gid->raw, sizeof gid->raw) == 0;
-}
-
 uint32_t vb_cm_address_host(const struct sockaddr *address)
 {
+    const struct vb_fabric *fabric = vb_cm_placement()->fabric;
     if (vb_cm_address_is_local(address)) {
         return vb_cm_placement()->host;
     }
     const union ibv_gid gid = vb_cm_address_as_gid(address);
-    for (uint32_t host = 0; host < vb_cm_placement()->fabric->host_count; host++) {
-        if (host_has(host, &gid)) {
-            return host;
-        }
+    if (vb_gid_is_ipv4(&gid)) {
+        return vb_host_with_ipv4(fabric, htobe32(ipv4_of(&gid)));
     }
-    return VB_CM_NO_HOST;
+    const uint32_t adapter = vb_adapter_with_gid(fabric, &gid);
+    if (adapter == VB_NO_ADAPTER) {
+        return VB_CM_NO_HOST;
+    }
+    const uint32_t host = vb_fabric_adapter(fabric, adapter)->host;
+    return adapter == vb_cm_adapter_of(host) ? host : VB_CM_NO_HOST;
+}
+
+uint16_t vb_cm_pkey(void)
+{
+    const struct vb_placement *here = vb_cm_placement();
+    return vb_adapter_net_pkey(here->fabric, vb_cm_adapter_of(here->host)) | VB_PKEY_FULL;
 }
 
 union vb_cm_address vb_cm_address_towards(const struct sockaddr *peer)
 {
     const struct vb_placement *here = vb_cm_placement();
     const bool local = vb_cm_address_is_local(peer);
-    const union ibv_gid gid = vb_cm_gid(here->host, VB_CM_IPV6);
+    const union ibv_gid gid =
+        peer->sa_family == AF_IB
+            ? vb_cm_gid(here->host, VB_CM_GID)
+            : vb_adapter_link_local(here->fabric, vb_cm_adapter_of(here->host));
     union vb_cm_address own = {.ib = {.sib_family = vb_cm_address_plain(peer).any.sa_family}};
     if (own.any.sa_family == AF_INET) {
         own.ipv4.sin_addr.s_addr =
@@ -178,112 +173,7 @@ union vb_cm_address vb_cm_address_towards(const struct sockaddr *peer)
         own.ipv6.sin6_scope_id = local ? 0 : VB_NET_DEVICE_INDEX;
     } else {
         memcpy(&own.ib.sib_addr, &gid, sizeof gid);
-        own.ib.sib_pkey = htobe16(VB_DEFAULT_PKEY);
+        own.ib.sib_pkey = htobe16(vb_cm_pkey());
     }
     return vb_cm_address_in_domain(&own.any, peer->sa_family);
-}
-
-/* The fastest that does not exceed the link. The codes past 600 Gb/s are newer than our headers. */
-static uint8_t rate_code(struct vb_link_rate rate)
-{
-    static const struct {
-        uint32_t gbps;
-        uint8_t code;
-    } rates[] = {
-        {800, 23},
-        {400, IBV_RATE_400_GBPS},
-        {200, IBV_RATE_200_GBPS},
-        {100, IBV_RATE_100_GBPS},
-        {56, IBV_RATE_56_GBPS},
-        {50, IBV_RATE_50_GBPS},
-        {40, IBV_RATE_40_GBPS},
-        {25, IBV_RATE_25_GBPS},
-        {10, IBV_RATE_10_GBPS},
-    };
-    for (size_t i = 0; i < VB_COUNT(rates); i++) {
-        if (vb_link_rate_mbps(rate) >= rates[i].gbps * 1000) {
-            return rates[i].code;
-        }
-    }
-    return IBV_RATE_2_5_GBPS;
-}
-
-static uint8_t active_mtu(void)
-{
-    struct ibv_port_attr port = {.active_mtu = IBV_MTU_1024};
-    const struct ibv_pd *pd = vb_cm_default_pd();
-    if (pd != NULL) {
-        ibv_query_port(pd->context, VB_PORT_NUMBER, &port);
-    }
-    return (uint8_t)port.active_mtu;
-}
-
-struct ibv_sa_path_rec vb_cm_path_to(uint32_t host, enum vb_cm_family family, uint8_t tos)
-{
-    const struct vb_placement *here = vb_cm_placement();
-    const struct vb_adapter *near = vb_fabric_adapter(here->fabric, vb_cm_adapter_of(here->host));
-    const struct vb_adapter *far = vb_fabric_adapter(here->fabric, vb_cm_adapter_of(host));
-    const bool ethernet = vb_fabric_is_ethernet(here->fabric);
-    const bool slower_far = vb_link_rate_mbps(vb_adapter_port(far)->rate) <
-                            vb_link_rate_mbps(vb_adapter_port(near)->rate);
-    return (struct ibv_sa_path_rec){
-        .dgid = vb_cm_gid(host, family),
-        .sgid = vb_cm_gid(here->host, family),
-        .dlid = htobe16(vb_adapter_port(far)->lid),
-        .slid = htobe16(vb_adapter_port(near)->lid),
-        .hop_limit = ethernet ? ROCE_HOP_LIMIT : 0,
-        .traffic_class = ethernet ? tos : 0,
-        .reversible = 1,
-        .numb_path = 1,
-        .pkey = htobe16(VB_DEFAULT_PKEY),
-        .mtu_selector = SELECT_EXACTLY,
-        .mtu = active_mtu(),
-        .rate_selector = SELECT_EXACTLY,
-        .rate = rate_code(slower_far ? vb_adapter_port(far)->rate : vb_adapter_port(near)->rate),
-        .packet_life_time_selector = SELECT_EXACTLY,
-        .packet_life_time = ethernet ? ROCE_PACKET_LIFE : VB_SUBNET_TIMEOUT,
-    };
-}
-
-struct ibv_ah_attr vb_cm_path_vector(const struct ibv_sa_path_rec *path)
-{
-    const bool ethernet = vb_fabric_is_ethernet(vb_cm_placement()->fabric);
-    struct ibv_ah_attr vector = {
-        .dlid = be16toh(path->dlid),
-        .sl = path->sl,
-        .is_global = ethernet || path->hop_limit > 0 || vb_gid_is_multicast(&path->dgid),
-        .port_num = VB_PORT_NUMBER,
-    };
-    if (vector.is_global) {
-        const uint8_t roce =
-            vb_gid_is_ipv4(&path->sgid) ? ROCE_V2_IPV4_INDEX : ROCE_V2_LINK_LOCAL_INDEX;
-        vector.grh = (struct ibv_global_route){
-            .dgid = path->dgid,
-            .flow_label = be32toh(path->flow_label),
-            .sgid_index = ethernet ? roce : 0,
-            .hop_limit = path->hop_limit,
-            .traffic_class = path->traffic_class,
-        };
-    }
-    return vector;
-}
-
-struct ibv_path_data vb_cm_path_pack(const struct ibv_sa_path_rec *path)
-{
-    const uint8_t exactly = SELECT_EXACTLY << 6;
-    const struct ibv_path_record record = {
-        .dgid = path->dgid,
-        .sgid = path->sgid,
-        .dlid = path->dlid,
-        .slid = path->slid,
-        .flowlabel_hoplimit = htobe32(be32toh(path->flow_label) << 8 | path->hop_limit),
-        .tclass = path->traffic_class,
-        .reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1,
-        .pkey = path->pkey,
-        .qosclass_sl = htobe16(path->sl),
-        .mtu = exactly | path->mtu,
-        .rate = exactly | path->rate,
-        .packetlifetime = exactly | path->packet_life_time,
-    };
-    return (struct ibv_path_data){.flags = VB_CM_PRIMARY_PATH, .path = record};
 }

@@ -1,4 +1,4 @@
-/* Socket addresses, and the hosts and paths that they stand for. */
+/* Socket addresses, and the hosts that they stand for. */
 #pragma once
 
 #include "compat/rdmacm/library.h"
@@ -21,7 +21,7 @@ enum vb_cm_family {
     VB_CM_ALL_FAMILIES,
 };
 
-#define VB_CM_NO_HOST UINT32_MAX
+#define VB_CM_NO_HOST VB_NONE
 
 /* 0 for NULL and for a family that is not ours. */
 socklen_t vb_cm_address_length(const struct sockaddr *address);
@@ -52,10 +52,5 @@ union vb_cm_address vb_cm_address_towards(const struct sockaddr *peer);
 
 /* On Ethernet, the RoCE v2 GID. */
 union ibv_gid vb_cm_gid(uint32_t host, enum vb_cm_family family);
-/* Needs the lock. */
-struct ibv_sa_path_rec vb_cm_path_to(uint32_t host, enum vb_cm_family family, uint8_t tos);
-struct ibv_ah_attr vb_cm_path_vector(const struct ibv_sa_path_rec *path);
-
-/* The flags of the one path that a connection uses. */
-#define VB_CM_PRIMARY_PATH (IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL)
-struct ibv_path_data vb_cm_path_pack(const struct ibv_sa_path_rec *path);
+/* The partition of this host's addresses, with the bit of a full member. */
+uint16_t vb_cm_pkey(void);

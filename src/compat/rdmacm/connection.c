@@ -254,12 +254,7 @@ static int take_over(struct vb_cm_id *id, const struct vb_cm_message *request)
     struct rdma_addr *ends = &id->public.route.addr;
     memcpy(&ends->src_storage, &request->destination, sizeof request->destination);
     memcpy(&ends->dst_storage, &request->source, sizeof request->source);
-    struct ibv_sa_path_rec back = request->path;
-    back.sgid = request->path.dgid;
-    back.dgid = request->path.sgid;
-    back.slid = request->path.dlid;
-    back.dlid = request->path.slid;
-    vb_cm_id_set_path(id, back);
+    vb_cm_id_set_path(id, vb_cm_path_back(&request->path));
     id->public.context = id->listener->public.context;
     id->options = id->listener->options;
     id->own.first_psn = vb_cm_random() & VB_CM_PSN_MASK;

@@ -4,7 +4,6 @@
 #include "compat/rdmacm/channel.h"
 #include "compat/rdmacm/multicast.h"
 #include "compat/rdmacm/resolve.h"
-#include "live/fabric/address.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -124,7 +123,7 @@ int vb_cm_id_attach_device(struct vb_cm_id *id, enum vb_cm_family family)
         id->public.port_num = VB_PORT_NUMBER;
     }
     id->public.route.addr.addr.ibaddr.sgid = vb_cm_gid(vb_cm_placement()->host, family);
-    id->public.route.addr.addr.ibaddr.pkey = htobe16(VB_DEFAULT_PKEY);
+    id->public.route.addr.addr.ibaddr.pkey = htobe16(vb_cm_pkey());
     return 0;
 }
 

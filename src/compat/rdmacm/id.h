@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "compat/rdmacm/handshake.h"
+#include "compat/rdmacm/path.h"
 #include "compat/rdmacm/ports.h"
 
 /* How far an id has come. From VB_CM_CONNECTING on, its handshake state tells the rest. */

@@ -88,13 +88,6 @@ uint32_t vb_cm_adapter_of(uint32_t host)
     return vb_fabric_host(placement.fabric, host)->first_adapter;
 }
 
-bool vb_cm_can_reach(uint32_t host)
-{
-    return vb_adapter_is_active(
-               vb_fabric_adapter(placement.fabric, vb_cm_adapter_of(placement.host))) &&
-           vb_adapter_is_active(vb_fabric_adapter(placement.fabric, vb_cm_adapter_of(host)));
-}
-
 uint32_t vb_cm_random(void)
 {
     return (uint32_t)vb_random_next(&numbers);

@@ -11,9 +11,8 @@
 int vb_cm_start(void);
 const struct vb_placement *vb_cm_placement(void);
 
-/* The adapter that carries a host's addresses, and whether traffic can pass from ours to it. */
+/* The adapter that carries a host's addresses. */
 uint32_t vb_cm_adapter_of(uint32_t host);
-bool vb_cm_can_reach(uint32_t host);
 
 /* Guards all ids and channels. A thread cannot be cancelled while it holds the lock. */
 void vb_cm_lock(void);

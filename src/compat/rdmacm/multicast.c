@@ -28,7 +28,7 @@ struct vb_cm_group {
 static union ibv_gid infiniband_gid(uint16_t signature, uint16_t high, uint64_t low)
 {
     const uint64_t prefix = (uint64_t)LINK_LOCAL_GROUP << 48 | (uint64_t)signature << 32 |
-                            (uint64_t)VB_DEFAULT_PKEY << 16 | high;
+                            (uint64_t)vb_cm_pkey() << 16 | high;
     return (union ibv_gid){.global = {htobe64(prefix), htobe64(low)}};
 }
 
@@ -72,7 +72,7 @@ static int enrol(const struct vb_cm_id *id, struct vb_cm_group *group)
         return 0;
     }
     struct vb_join join = {
-        .qkey = vb_cm_qkey(id), .pkey = VB_DEFAULT_PKEY, .send_only = group->send_only};
+        .qkey = vb_cm_qkey(id), .pkey = vb_cm_pkey(), .send_only = group->send_only};
     memcpy(join.gid, &group->gid, sizeof join.gid);
     group->membership =
         vb_cm_make_room(vb_call_join(here->folder, vb_cm_adapter_of(here->host), &join));

@@ -32,7 +32,7 @@ static void describe(struct device *device, uint32_t adapter, int index)
     struct ibv_device *verbs = &device->verbs;
     device->adapter = adapter;
     device->index = index;
-    device->guid = card->guid;
+    device->guid = card->node_guid;
     verbs->node_type = IBV_NODE_CA;
     verbs->transport_type = IBV_TRANSPORT_IB;
     snprintf(verbs->name, sizeof verbs->name, "%s", card->name);

@@ -13,8 +13,6 @@
 #undef ibv_query_port
 
 enum {
-    PHYSICAL_DISABLED = 3,
-    PHYSICAL_LINK_UP = 5,
     FOUR_DATA_LANES = 3, /* `max_vl_num` is a code. */
     ON_DEMAND_UNRELIABLE = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV,
     ON_DEMAND_RELIABLE = ON_DEMAND_UNRELIABLE | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
@@ -33,8 +31,8 @@ VB_EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_at
     const struct vb_adapter *adapter = vb_context_adapter(vb_context_of(context));
     const struct vb_adapter_model *model = vb_adapter_model(adapter->model);
     *attr = (struct ibv_device_attr){
-        .node_guid = htobe64(adapter->guid),
-        .sys_image_guid = htobe64(adapter->guid),
+        .node_guid = htobe64(adapter->node_guid),
+        .sys_image_guid = htobe64(vb_adapter_node(vb_context_of(context)->fabric, adapter)->system_guid),
         .max_mr_size = UINT64_MAX,
         .page_size_cap = ~UINT64_C(0xfff),
         .vendor_id = VB_VERBS_VENDOR,
@@ -126,24 +124,25 @@ int vb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_att
         return vb_verb_result(EINVAL);
     }
     const bool ethernet = vb_fabric_is_ethernet(fabric);
-    const bool active = vb_adapter_is_active(adapter);
-    const uint32_t speed = vb_speed_info(vb_adapter_port(adapter)->rate.speed)->verbs_code;
+    const struct vb_port_state *state = vb_adapter_port(adapter);
+    const uint32_t speed = vb_speed_info(state->rate.speed)->verbs_code;
     const struct ibv_port_attr known = {
-        .state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
-        .max_mtu = IBV_MTU_4096,
-        .active_mtu = IBV_MTU_4096,
+        .state = (enum ibv_port_state)state->logical,
+        .max_mtu = vb_fabric_port(fabric, adapter->cable_port)->mtu,
+        .active_mtu = state->mtu,
         .gid_tbl_len = (int)vb_gid_table_length(fabric),
-        .port_cap_flags =
-            ethernet ? VB_PORT_CAPABILITIES_ETHERNET : VB_PORT_CAPABILITIES_INFINIBAND,
+        .port_cap_flags = state->capabilities,
         .max_msg_sz = VB_MAX_MESSAGE,
         .pkey_tbl_len = (uint16_t)vb_pkey_table_length(fabric),
-        .lid = vb_adapter_port(adapter)->lid,
-        .sm_lid = vb_adapter_port(adapter)->sm_lid,
+        .lid = state->lid,
+        .sm_lid = state->sm_lid,
+        .lmc = state->lmc,
+        .sm_sl = state->sm_sl,
         .max_vl_num = ethernet ? 0 : FOUR_DATA_LANES,
         .subnet_timeout = ethernet ? 0 : VB_SUBNET_TIMEOUT,
-        .active_width = width_code(vb_adapter_port(adapter)->rate.lanes),
+        .active_width = width_code(state->rate.lanes),
         .active_speed = (uint8_t)vb_min(speed, vb_speed_info(VB_NDR)->verbs_code),
-        .phys_state = active ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
+        .phys_state = vb_adapter_physical(fabric, adapter),
         .link_layer = ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
         .flags = ethernet ? IBV_QPF_GRH_REQUIRED : 0,
         .port_cap_flags2 = ethernet ? 0 : VB_PORT_CAPABILITIES2_INFINIBAND,

@@ -33,6 +33,18 @@ union ibv_gid vb_port_gid(const struct vb_fabric *fabric, uint32_t port)
                                       htobe64(vb_port_id(fabric, port))}};
 }
 
+union ibv_gid vb_adapter_link_local(const struct vb_fabric *fabric, uint32_t adapter)
+{
+    union ibv_gid gid = vb_port_gid(fabric, vb_fabric_adapter(fabric, adapter)->port);
+    gid.global.subnet_prefix = htobe64(VB_LINK_LOCAL_PREFIX);
+    return gid;
+}
+
+uint16_t vb_adapter_net_pkey(const struct vb_fabric *fabric, uint32_t adapter)
+{
+    return vb_port_pkeys(fabric, vb_fabric_adapter(fabric, adapter)->port)[0];
+}
+
 bool vb_adapter_gid(const struct vb_fabric *fabric, uint32_t adapter, uint32_t index,
                     struct ibv_gid_entry *entry)
 {

@@ -42,6 +42,12 @@ static uint32_t address_number(const struct vb_fabric *fabric, uint32_t ipv4)
     return ntohl(ipv4) - ntohl(vb_fabric_host(fabric, 0)->ipv4);
 }
 
+uint32_t vb_host_with_ipv4(const struct vb_fabric *fabric, uint32_t ipv4)
+{
+    const uint32_t number = address_number(fabric, ipv4);
+    return number < fabric->host_count ? number : VB_NONE;
+}
+
 uint32_t vb_adapter_with_ipv4(const struct vb_fabric *fabric, uint32_t ipv4)
 {
     const uint32_t *adapters = vb_fabric_section(fabric, VB_SECTION_BY_IPV4);

@@ -10,6 +10,7 @@
 /* In any letter case. */
 uint32_t vb_host_named(const struct vb_fabric *fabric, const char *name);
 /* `ipv4` is in network byte order. */
+uint32_t vb_host_with_ipv4(const struct vb_fabric *fabric, uint32_t ipv4);
 uint32_t vb_adapter_with_ipv4(const struct vb_fabric *fabric, uint32_t ipv4);
 
 /* The low half of an end port's GID: its GUID, or on Ethernet what its MAC makes. */

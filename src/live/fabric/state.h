@@ -76,6 +76,7 @@ struct vb_port_state {
     uint16_t sm_lid;
     uint8_t lmc;
     uint8_t sm_sl;
+    uint8_t net_sl; /* What the built-in manager's path records give for its first P_Key. */
     uint8_t subnet;
     _Atomic uint8_t logical;     /* enum vb_logical_state */
     uint8_t physical;            /* enum vb_physical_state */
@@ -245,6 +246,21 @@ static inline uint32_t vb_cable_port(const struct vb_fabric *fabric, uint32_t po
 static inline bool vb_fabric_is_ethernet(const struct vb_fabric *fabric)
 {
     return fabric->link_layer == VB_ETHERNET;
+}
+
+/* As drivers show it: an Ethernet port without a link counts as disabled. */
+static inline enum vb_physical_state vb_adapter_physical(const struct vb_fabric *fabric,
+                                                         const struct vb_adapter *adapter)
+{
+    const uint8_t physical = vb_adapter_port(adapter)->physical;
+    return physical != VB_LINK_UP && vb_fabric_is_ethernet(fabric) ? VB_LINK_DISABLED : physical;
+}
+
+/* The card that has the device. */
+static inline const struct vb_node *vb_adapter_node(const struct vb_fabric *fabric,
+                                                    const struct vb_adapter *adapter)
+{
+    return vb_fabric_node(fabric, vb_fabric_port(fabric, adapter->cable_port)->node);
 }
 
 /* A view of the arrays in the state, which is not to be freed. */

@@ -129,10 +129,27 @@ static bool show_firmware(struct vb_text *text, const struct facts *facts)
     return put(text, "%s", identity);
 }
 
-static bool show_guid(struct vb_text *text, const struct facts *facts)
+static bool put_guid(struct vb_text *text, uint64_t guid)
 {
-    const uint64_t guid = htobe64(facts->adapter->guid);
-    return put_bytes(text, &guid, sizeof guid, 2);
+    const uint64_t bytes = htobe64(guid);
+    return put_bytes(text, &bytes, sizeof bytes, 2);
+}
+
+static bool show_node_guid(struct vb_text *text, const struct facts *facts)
+{
+    return put_guid(text, facts->adapter->node_guid);
+}
+
+static bool show_system_guid(struct vb_text *text, const struct facts *facts)
+{
+    return put_guid(text, vb_adapter_node(facts->view->fabric, facts->adapter)->system_guid);
+}
+
+static bool show_description(struct vb_text *text, const struct facts *facts)
+{
+    return vb_adapter_is_function(facts->adapter)
+               ? put(text, "%s %s", facts->view->host->name, facts->adapter->name)
+               : put(text, "%s", vb_adapter_node(facts->view->fabric, facts->adapter)->description);
 }
 
 static bool show_rate(struct vb_text *text, const struct facts *facts)
@@ -203,32 +220,39 @@ static const struct {
     {"board_id", show_board_id},
     {"boot_id", show_boot_id},
     {"cpu_mask", show_cpu_mask},
+    {"description", show_description},
     {"firmware", show_firmware},
     {"gid", show_gid},
     {"gid_device", show_gid_device},
     {"gid_type", show_gid_type},
-    {"guid", show_guid},
     {"last_cpu", show_last_cpu},
     {"net_address", show_net_address},
     {"net_broadcast", show_net_broadcast},
     {"net_ipv6", show_net_ipv6},
+    {"node_guid", show_node_guid},
     {"pci", show_pci},
     {"pci_config", show_pci_config},
     {"pcie_speed", show_pcie_speed},
     {"rate", show_rate},
+    {"system_guid", show_system_guid},
 };
 
 static const char *find_word(const char *name, const struct facts *facts)
 {
-    const bool active = vb_adapter_is_active(facts->adapter);
-    const char *unlinked = facts->ethernet ? "3: Disabled" : "2: Polling";
+    static const char *const logical[] = {[VB_PORT_DOWN] = "1: DOWN",
+                                          [VB_PORT_INIT] = "2: INIT",
+                                          [VB_PORT_ARMED] = "3: ARMED",
+                                          [VB_PORT_ACTIVE] = "4: ACTIVE"};
+    static const char *const physical[] = {[VB_LINK_POLLING] = "2: Polling",
+                                           [VB_LINK_DISABLED] = "3: Disabled",
+                                           [VB_LINK_UP] = "5: LinkUp"};
     const char *const words[][2] = {
         {"host", facts->view->host->name},
         {"link_layer", facts->ethernet ? "Ethernet" : "InfiniBand"},
         {"name", facts->adapter->name},
-        {"net_state", active ? "up" : "down"},
-        {"physical_state", active ? "5: LinkUp" : unlinked},
-        {"state", active ? "4: ACTIVE" : "1: DOWN"},
+        {"net_state", vb_adapter_is_active(facts->adapter) ? "up" : "down"},
+        {"physical_state", physical[vb_adapter_physical(facts->view->fabric, facts->adapter)]},
+        {"state", logical[vb_adapter_port(facts->adapter)->logical]},
     };
     for (size_t i = 0; i < VB_COUNT(words); i++) {
         if (strcmp(words[i][0], name) == 0) {
@@ -281,10 +305,10 @@ static bool find_number(const char *name, const struct facts *facts, uint64_t *v
         {"bus", facts->number + 1},
         {"number", facts->number},
         {"active", vb_adapter_is_active(adapter)},
-        {"capabilities",
-         facts->ethernet ? VB_PORT_CAPABILITIES_ETHERNET : VB_PORT_CAPABILITIES_INFINIBAND},
+        {"capabilities", vb_adapter_port(adapter)->capabilities},
         {"gid_count", vb_gid_table_length(facts->view->fabric)},
         {"lid", vb_adapter_port(adapter)->lid},
+        {"lmc", vb_adapter_port(adapter)->lmc},
         {"mbps", vb_link_rate_mbps(vb_adapter_port(adapter)->rate)},
         {"net_address_length", net.hardware_length},
         {"net_flags", net.flags & (IFF_UP | IFF_BROADCAST | IFF_MULTICAST)},
@@ -304,6 +328,7 @@ static bool find_number(const char *name, const struct facts *facts, uint64_t *v
         {"pkey_count", vb_pkey_table_length(facts->view->fabric)},
         {"sm_lid", vb_adapter_port(adapter)->sm_lid},
         {"issm_minor", FIRST_ISSM_MINOR + facts->number},
+        {"sm_sl", vb_adapter_port(adapter)->sm_sl},
         {"verbs_minor", FIRST_VERBS_MINOR + facts->number},
     };
     return strncmp(name, "counted_", strlen("counted_")) == 0

@@ -45,7 +45,7 @@ static void make_ethernet(struct vb_net_device *device, const struct vb_adapter 
 }
 
 /* RFC 4391: an address is a byte of flags, a queue pair number and a GID. */
-static void make_infiniband(struct vb_net_device *device)
+static void make_infiniband(struct vb_net_device *device, const struct vb_view *view)
 {
     static const uint8_t queue_pair[4] = {0x00, 0x00, 0x00, 0x48};
     static const uint8_t broadcast[VB_HARDWARE_ADDRESS_MAX] = {
@@ -55,8 +55,13 @@ static void make_infiniband(struct vb_net_device *device)
     device->queue_length = 256;
     device->hardware_length = VB_HARDWARE_ADDRESS_MAX;
     memcpy(device->hardware, queue_pair, sizeof queue_pair);
-    memcpy(device->hardware + sizeof queue_pair, &device->ipv6, sizeof device->ipv6);
+    const union ibv_gid gid = vb_port_gid(view->fabric, vb_view_net_adapter(view)->port);
+    memcpy(device->hardware + sizeof queue_pair, &gid, sizeof gid);
     memcpy(device->hardware_broadcast, broadcast, sizeof broadcast);
+    const size_t pkey_at = 8;
+    const uint16_t pkey =
+        htons(vb_adapter_net_pkey(view->fabric, view->host->first_adapter) | VB_PKEY_FULL);
+    memcpy(device->hardware_broadcast + pkey_at, &pkey, sizeof pkey);
 }
 
 struct vb_net_device vb_net_device(const struct vb_view *view, unsigned which)
@@ -79,7 +84,7 @@ struct vb_net_device vb_net_device(const struct vb_view *view, unsigned which)
     if (vb_fabric_is_ethernet(view->fabric)) {
         make_ethernet(&device, adapter);
     } else {
-        make_infiniband(&device);
+        make_infiniband(&device, view);
     }
     return device;
 }

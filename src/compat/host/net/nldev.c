@@ -11,13 +11,6 @@ enum {
     GET_PORT = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET),
 };
 
-/* PortInfo's PortPhysicalState. */
-enum {
-    POLLING = 2,
-    DISABLED = 3,
-    LINK_UP = 5,
-};
-
 bool vb_nldev_is_ours(const struct vb_netlink_packet *question)
 {
     const uint16_t type = vb_netlink_header(question)->nlmsg_type;
@@ -34,13 +27,14 @@ static void add_wide(struct vb_netlink_writer *writer, uint16_t type, uint64_t v
     vb_netlink_add(writer, type, &value, sizeof value);
 }
 
-static void describe_device(struct vb_netlink_writer *writer, const struct vb_adapter *adapter)
+static void describe_device(struct vb_netlink_writer *writer, const struct vb_fabric *fabric,
+                            const struct vb_adapter *adapter)
 {
     char firmware[VB_IDENTITY_MAX];
     vb_adapter_firmware(vb_adapter_model(adapter->model), firmware);
     vb_netlink_add_text(writer, RDMA_NLDEV_ATTR_FW_VERSION, firmware);
-    add_wide(writer, RDMA_NLDEV_ATTR_NODE_GUID, adapter->guid);
-    add_wide(writer, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, adapter->guid);
+    add_wide(writer, RDMA_NLDEV_ATTR_NODE_GUID, adapter->node_guid);
+    add_wide(writer, RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, vb_adapter_node(fabric, adapter)->system_guid);
     add_byte(writer, RDMA_NLDEV_ATTR_DEV_NODE_TYPE, IBV_NODE_CA);
 }
 
@@ -49,18 +43,16 @@ static void describe_port(struct vb_netlink_writer *writer, const struct vb_view
 {
     const struct vb_adapter *adapter = vb_fabric_adapter(view->fabric, index);
     const bool ethernet = vb_fabric_is_ethernet(view->fabric);
-    const bool active = vb_adapter_is_active(adapter);
-    const uint8_t unlinked = ethernet ? DISABLED : POLLING;
     struct ibv_gid_entry entry = {0};
     vb_adapter_gid(view->fabric, index, 0, &entry);
     if (!ethernet) {
         add_wide(writer, RDMA_NLDEV_ATTR_SUBNET_PREFIX, be64toh(entry.gid.global.subnet_prefix));
         vb_netlink_add_number(writer, RDMA_NLDEV_ATTR_LID, vb_adapter_port(adapter)->lid);
         vb_netlink_add_number(writer, RDMA_NLDEV_ATTR_SM_LID, vb_adapter_port(adapter)->sm_lid);
-        add_byte(writer, RDMA_NLDEV_ATTR_LMC, 0);
+        add_byte(writer, RDMA_NLDEV_ATTR_LMC, vb_adapter_port(adapter)->lmc);
     }
-    add_byte(writer, RDMA_NLDEV_ATTR_PORT_STATE, active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN);
-    add_byte(writer, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, active ? LINK_UP : unlinked);
+    add_byte(writer, RDMA_NLDEV_ATTR_PORT_STATE, vb_adapter_port(adapter)->logical);
+    add_byte(writer, RDMA_NLDEV_ATTR_PORT_PHYS_STATE, vb_adapter_physical(view->fabric, adapter));
     if (entry.ndev_ifindex != 0) {
         vb_netlink_add_number(writer, RDMA_NLDEV_ATTR_NDEV_INDEX, entry.ndev_ifindex);
         vb_netlink_add_text(writer, RDMA_NLDEV_ATTR_NDEV_NAME, VB_NET_DEVICE);
@@ -78,7 +70,7 @@ static void describe(struct vb_netlink_writer *writer, const struct vb_view *vie
     /* For a device, this is the number of its last port. */
     vb_netlink_add_number(writer, RDMA_NLDEV_ATTR_PORT_INDEX, VB_PORT_NUMBER);
     if (type == GET_DEVICE) {
-        describe_device(writer, adapter);
+        describe_device(writer, view->fabric, adapter);
     } else {
         describe_port(writer, view, index);
     }

@@ -198,9 +198,7 @@ static int prepare_destination(struct vb_rsocket *socket, uint32_t host)
     if (destination->port_table < 0) {
         return errno;
     }
-    vb_cm_lock();
     const struct ibv_sa_path_rec path = vb_cm_path_to(host, VB_CM_IPV4, 0);
-    vb_cm_unlock();
     struct ibv_ah_attr vector = vb_cm_path_vector(&path);
     destination->handle = ibv_create_ah(socket->id->pd, &vector);
     if (destination->handle == NULL) {

@@ -1,4 +1,5 @@
 /* Socket options and rfcntl. */
+#include "compat/rdmacm/path.h"
 #include "compat/rdmacm/rsocket/poll.h"
 
 #include <fcntl.h>
