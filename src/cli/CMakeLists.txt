@@ -1,4 +1,3 @@
-add_executable(verbena
-  child.c down.c environment.c labels.c main.c options.c plan.c ranks.c run.c running.c ssh.c status.c
-  up.c export.c output.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
+add_executable(verbena ${cli_sources})
 target_link_libraries(verbena PRIVATE vb_daemon vb_fabrics jansson)

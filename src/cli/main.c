@@ -7,7 +7,7 @@ struct command {
     const char *name;
     const char *usage;
     const char *summary;
-    unsigned options;
+    uint64_t options;
     enum vb_operands operands;
     int (*run)(const struct vb_options *options);
 };
@@ -25,11 +25,20 @@ static const struct command commands[] = {
      VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME), VB_OPERANDS_FABRIC, vb_command_up},
     {"down", "[OPTION...]", "Stop a fabric and remove all that it had", VB_TAKES(VB_OPTION_NAME),
      VB_OPERANDS_NONE, vb_command_down},
-    {"status", "[OPTION...]", "Show a fabric's hosts, ports and use",
+    {"status", "[OPTION...]", "Show a fabric's hosts, ports, faults and use",
      VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_JSON), VB_OPERANDS_NONE, vb_command_status},
     {"export", "[FABRIC] [OPTION...]", "Write a fabric for another tool, or as a file to edit",
      VB_TAKES_FABRIC | VB_TAKES(VB_OPTION_FORMAT) | VB_TAKES(VB_OPTION_OUTPUT), VB_OPERANDS_FABRIC,
      vb_command_export},
+    {"link", "down|up|degrade|flap PORT [OPTION...]",
+     "Pull, mend, slow down or flap the cable of a port, such as node1/mlx5_0 or leaf1/7",
+     VB_TAKES_FAULT | VB_TAKES(VB_OPTION_RATE) | VB_TAKES(VB_OPTION_TIMES) |
+         VB_TAKES(VB_OPTION_DOWN_TIME) | VB_TAKES(VB_OPTION_UP_TIME),
+     VB_OPERANDS_WORDS, vb_command_link},
+    {"switch", "down|up NAME [OPTION...]", "Turn a switch or a router off or on", VB_TAKES_FAULT,
+     VB_OPERANDS_WORDS, vb_command_switch},
+    {"scenario", "FILE [OPTION...]", "Play a file of timed faults on a running fabric",
+     VB_TAKES_FAULT, VB_OPERANDS_WORDS, vb_command_scenario},
 };
 
 static const char *command_name(VB_UNUSED const void *choices, size_t index)

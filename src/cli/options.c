@@ -31,6 +31,13 @@ static const struct {
     [VB_OPTION_FORMAT] = {"--format", "FORMAT",
                           "yaml (default), ibnetdiscover, ibsim, slurm or graphviz"},
     [VB_OPTION_OUTPUT] = {"--output", "FILE", "write to this file; also -o"},
+    [VB_OPTION_PARTITIONS] = {"--partitions", "FILE", "partitions, in the form of OpenSM's file"},
+    [VB_OPTION_SCENARIO] = {"--scenario", "FILE", "faults at set times after the fabric is up"},
+    [VB_OPTION_RATE] = {"--rate", "RATE", "to degrade to: Gb/s, or as in 1x, EDR or 2xHDR"},
+    [VB_OPTION_TIMES] = {"--count", "N", "how often to flap (default: until interrupted)"},
+    [VB_OPTION_DOWN_TIME] = {"--down", "TIME", "how long a flap stays down (default: 500ms)"},
+    [VB_OPTION_UP_TIME] = {"--up", "TIME", "how long it stays up in between (default: 500ms)"},
+    [VB_OPTION_NO_WAIT] = {"--no-wait", NULL, "return before the built-in manager has swept"},
     [VB_OPTION_JSON] = {"--json", NULL, "print JSON"},
     [VB_OPTION_HELP] = {"--help", NULL, "print this text"},
 };
@@ -43,13 +50,16 @@ bool vb_refuse_unsupported(const char *what, struct vb_error *error)
     return vb_fail_usage(error, "%s: %s in this release", what, strerror(EOPNOTSUPP));
 }
 
-static bool find_option(const char *name, unsigned taken, enum vb_option *option,
+static bool find_option(const char *name, uint64_t taken, enum vb_option *option,
                         struct vb_error *error)
 {
     for (size_t i = 0; i < VB_COUNT(reserved_switches); i++) {
         if ((taken & VB_TAKES_SHAPE) != 0 && strcmp(name, reserved_switches[i]) == 0) {
             return vb_refuse_unsupported(name, error);
         }
+    }
+    if ((taken & VB_TAKES(VB_OPTION_RATE)) != 0 && strcmp(name, "--loss") == 0) {
+        return vb_refuse_unsupported("link drop", error);
     }
     const char *names[VB_OPTION_COUNT + 1] = {NULL};
     enum vb_option options[VB_OPTION_COUNT];
@@ -70,7 +80,7 @@ static bool find_option(const char *name, unsigned taken, enum vb_option *option
 }
 
 /* Reads `--name value` or `--name=value`, and leaves `*words` at the last word used. */
-static bool read_option(struct vb_options *options, char ***words, unsigned taken,
+static bool read_option(struct vb_options *options, char ***words, uint64_t taken,
                         struct vb_error *error)
 {
     char name[104];
@@ -94,7 +104,7 @@ static bool read_option(struct vb_options *options, char ***words, unsigned take
     return true;
 }
 
-bool vb_options_parse(struct vb_options *options, char **words, unsigned taken,
+bool vb_options_parse(struct vb_options *options, char **words, uint64_t taken,
                       enum vb_operands operands, struct vb_error *error)
 {
     *options = (struct vb_options){0};
@@ -113,6 +123,8 @@ bool vb_options_parse(struct vb_options *options, char **words, unsigned taken,
             }
         } else if (operands == VB_OPERANDS_FABRIC && options->value[VB_OPTION_FABRIC] == NULL) {
             options->value[VB_OPTION_FABRIC] = *words;
+        } else if (operands == VB_OPERANDS_WORDS && options->operands[1] == NULL) {
+            options->operands[options->operands[0] != NULL] = *words;
         } else {
             return vb_fail_usage(error,
                                  "unexpected argument '%.100s'; a fabric's name goes after "
@@ -124,7 +136,7 @@ bool vb_options_parse(struct vb_options *options, char **words, unsigned taken,
     return true;
 }
 
-void vb_options_describe(FILE *stream, unsigned taken)
+void vb_options_describe(FILE *stream, uint64_t taken)
 {
     for (enum vb_option option = 0; option < VB_OPTION_COUNT; option++) {
         if (((taken | VB_TAKES(VB_OPTION_HELP)) & VB_TAKES(option)) != 0) {

@@ -18,38 +18,48 @@ enum vb_option {
     VB_OPTION_SM,
     VB_OPTION_ROUTING,
     VB_OPTION_LMC,
+    VB_OPTION_PARTITIONS,
     VB_OPTION_SL2VL,
     VB_OPTION_SWEEP_DELAY,
+    VB_OPTION_SCENARIO,
     /* These do not. */
     VB_OPTION_NAME,
     VB_OPTION_HOST,
     VB_OPTION_HOSTS,
     VB_OPTION_FORMAT,
     VB_OPTION_OUTPUT,
+    VB_OPTION_RATE,
+    VB_OPTION_TIMES,
+    VB_OPTION_DOWN_TIME,
+    VB_OPTION_UP_TIME,
+    VB_OPTION_NO_WAIT,
     VB_OPTION_JSON,
     VB_OPTION_HELP,
     VB_OPTION_COUNT,
 };
 
-#define VB_TAKES(option) (1U << (option))
+#define VB_TAKES(option) (UINT64_C(1) << (option))
 #define VB_TAKES_SHAPE (VB_TAKES(VB_OPTION_NAME) - 1)
+#define VB_TAKES_FAULT (VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_NO_WAIT))
 
 enum vb_operands {
     VB_OPERANDS_NONE,
     VB_OPERANDS_FABRIC,  /* At most one, which stands for --fabric. */
+    VB_OPERANDS_WORDS,   /* At most two, anywhere among the options. */
     VB_OPERANDS_COMMAND, /* The first ends the options. */
     VB_OPERANDS_FOREIGN, /* The same, and so does another program's option, with one dash. */
 };
 
 struct vb_options {
     const char *value[VB_OPTION_COUNT]; /* NULL when not given; "" for a switch that was. */
+    const char *operands[2];            /* NULL when not given. */
     char **command;                     /* Ends with NULL, and may be empty. */
 };
 
 /* `words` ends with NULL. `taken` is a set of VB_TAKES(). */
-bool vb_options_parse(struct vb_options *options, char **words, unsigned taken,
+bool vb_options_parse(struct vb_options *options, char **words, uint64_t taken,
                       enum vb_operands operands, struct vb_error *error);
-void vb_options_describe(FILE *stream, unsigned taken);
+void vb_options_describe(FILE *stream, uint64_t taken);
 
 #define VB_TAKES_FABRIC \
     (VB_TAKES(VB_OPTION_FABRIC) | VB_TAKES(VB_OPTION_ADAPTER) | VB_TAKES(VB_OPTION_LINK_LAYER))

@@ -1,6 +1,7 @@
 #include "cli/plan.h"
 
 #include "base/clock.h"
+#include "daemon/credit_loop.h"
 #include "model/load.h"
 #include "model/words.h"
 #include "routing/routing.h"
@@ -124,6 +125,36 @@ static bool check_manager(const struct vb_options *options, const struct vb_fabr
     return true;
 }
 
+/* Partitions from --partitions replace those of the fabric's file. */
+static bool read_files(const struct vb_options *options, struct vb_fabric_plan *plan,
+                       struct vb_error *error)
+{
+    const char *partitions = options->value[VB_OPTION_PARTITIONS];
+    const char *scenario = options->value[VB_OPTION_SCENARIO];
+    if (partitions != NULL) {
+        vb_partitions_free(&plan->graph.partitions);
+    }
+    return (partitions == NULL || vb_partitions_load(&plan->graph.partitions, partitions, error)) &&
+           (scenario == NULL || vb_scenario_load(&plan->scenario, scenario, &plan->graph, error));
+}
+
+static void warn_of_credit_loop(const char *folder)
+{
+    struct vb_error ignored;
+    struct vb_credit_loop loop;
+    const struct vb_fabric *fabric = vb_fabric_open(folder, &ignored);
+    if (fabric == NULL) {
+        return;
+    }
+    if (vb_credit_loop_find(fabric, &loop) && loop.length > 0) {
+        fprintf(stderr, "verbena: real switches could deadlock on these routes, which "
+                        "--routing up-down avoids; credit loop: ");
+        vb_credit_loop_print(fabric, &loop, stderr);
+    }
+    free(loop.ports);
+    vb_fabric_close(fabric);
+}
+
 bool vb_plan_start(const struct vb_options *options, struct vb_fabric_plan *plan,
                    struct vb_daemon *daemon, struct vb_error *error)
 {
@@ -137,9 +168,14 @@ bool vb_plan_start(const struct vb_options *options, struct vb_fabric_plan *plan
     };
     const bool started = read_settings(options, &plan->settings, error) &&
                          vb_graph_load(&plan->graph, &choice, error) &&
-                         check_manager(options, plan, error) &&
+                         check_manager(options, plan, error) && read_files(options, plan, error) &&
                          vb_daemon_start(daemon, plan, error);
     vb_graph_free(&plan->graph);
+    vb_scenario_free(&plan->scenario);
+    /* The other engines make none. */
+    if (started && plan->settings.routing == VB_ROUTING_MIN_HOP) {
+        warn_of_credit_loop(daemon->folder);
+    }
     return started;
 }
 
@@ -185,6 +221,10 @@ bool vb_plan_matches(const struct vb_options *options, const struct vb_fabric *f
         if (asked != NULL && actual != NULL && strcasecmp(asked, actual) != 0) {
             return vb_fail_usage(error, "fabric '%s' is already up with %s, not %s", fabric->name,
                                  actual, asked);
+        }
+        if (asked != NULL && (option == VB_OPTION_PARTITIONS || option == VB_OPTION_SCENARIO)) {
+            return vb_fail_usage(error, "fabric '%s' is already up, and %s is for a new one",
+                                 fabric->name, vb_option_name(option));
         }
         if (!has_same_numbers(&settings, &fabric->settings)) {
             return vb_fail_usage(error, "fabric '%s' is already up, without %s%s%s", fabric->name,

@@ -1,133 +1,84 @@
 #include "cli/commands.h"
+#include "cli/report.h"
 #include "cli/running.h"
-#include "live/fabric/control.h"
+#include "routing/routing.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
-#include <jansson.h>
-#include <stdlib.h>
+#include <string.h>
 
-enum {
-    STATUS_FORMAT_VERSION = 1
-};
-
-struct report {
-    const struct vb_fabric *fabric;
-    struct vb_usage usage;
-    struct vb_port_counters *counters; /* By adapter. */
-};
-
-static bool gather(struct report *report, const char *folder)
-{
-    struct vb_reply reply;
-    report->counters = calloc(report->fabric->adapter_count, sizeof *report->counters);
-    if (report->counters == NULL ||
-        !vb_control_ask(folder, (struct vb_request){.kind = VB_REQUEST_USAGE}, &reply, NULL)) {
-        return false;
-    }
-    report->usage = reply.usage;
-    for (uint32_t index = 0; index < report->fabric->adapter_count; index++) {
-        if (!vb_control_ask(folder,
-                            (struct vb_request){.kind = VB_REQUEST_COUNTERS, .subject = index},
-                            &reply, NULL)) {
-            return false;
-        }
-        report->counters[index] = reply.counters;
-    }
-    return true;
-}
-
-static const char *address_of(const struct vb_host *host, char text[INET_ADDRSTRLEN])
-{
-    return inet_ntop(AF_INET, &host->ipv4, text, INET_ADDRSTRLEN);
-}
-
-static const char *state_of(const struct vb_adapter *adapter)
-{
-    return vb_adapter_is_active(adapter) ? "active" : "down";
-}
-
-static json_t *adapter_json(const struct report *report, uint32_t index)
-{
-    const struct vb_adapter *adapter = vb_fabric_adapter(report->fabric, index);
-    const struct vb_port_counters *counters = &report->counters[index];
-    char guid[24];
-    snprintf(guid, sizeof guid, "0x%016" PRIx64, adapter->guid);
-    return json_pack("{ss ss ss si ss si s{sI sI sI sI}}", "name", adapter->name, "model",
-                     vb_adapter_model(adapter->model)->name, "guid", guid, "lid",
-                     vb_adapter_port(adapter)->lid, "state", state_of(adapter), "rate_gbps",
-                     vb_link_rate_mbps(vb_adapter_port(adapter)->rate) / 1000, "counters",
-                     "sent_bytes", (json_int_t)counters->sent_bytes, "sent_packets",
-                     (json_int_t)counters->sent_packets, "received_bytes",
-                     (json_int_t)counters->received_bytes, "received_packets",
-                     (json_int_t)counters->received_packets);
-}
-
-static json_t *host_json(const struct report *report, const struct vb_host *host)
-{
-    char address[INET_ADDRSTRLEN];
-    json_t *adapters = json_array();
-    for (uint32_t i = 0; i < host->adapter_count; i++) {
-        json_array_append_new(adapters, adapter_json(report, host->first_adapter + i));
-    }
-    return json_pack("{ss ss so}", "name", host->name, "address", address_of(host, address),
-                     "adapters", adapters);
-}
-
-static json_t *usage_json(const struct vb_usage *usage)
-{
-    return json_pack("{sI sI sI sI s{sI sI sI}}", "processes", (json_int_t)usage->processes,
-                     "queue_pairs", (json_int_t)usage->queue_pairs, "memory_keys",
-                     (json_int_t)usage->memory_keys, "shared_bytes",
-                     (json_int_t)usage->shared_bytes, "moved_bytes", "copy",
-                     (json_int_t)usage->moved_bytes[VB_WAY_COPY], "helped",
-                     (json_int_t)usage->moved_bytes[VB_WAY_HELPED], "mapped",
-                     (json_int_t)usage->moved_bytes[VB_WAY_MAPPED]);
-}
-
-static void print_json(const struct report *report)
-{
-    const struct vb_fabric *fabric = report->fabric;
-    json_t *hosts = json_array();
-    for (uint32_t index = 0; index < fabric->host_count; index++) {
-        json_array_append_new(hosts, host_json(report, vb_fabric_host(fabric, index)));
-    }
-    json_t *root = json_pack(
-        "{si ss ss ss ss ss si so so}", "version", STATUS_FORMAT_VERSION, "name", fabric->name,
-        "fabric", fabric->settings.source, "link_layer", vb_link_layer_names[fabric->link_layer],
-        "switch", vb_switch_model(vb_fabric_node(fabric, fabric->node_count - 1)->model)->name,
-        "memory", vb_memory_mode_names[fabric->settings.memory], "daemon_pid",
-        report->usage.daemon_pid, "usage", usage_json(&report->usage), "hosts", hosts);
-    json_dumpf(root, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(root);
-}
-
-static void print_table(const struct report *report)
+static void print_summary(const struct vb_report *report)
 {
     const struct vb_fabric *fabric = report->fabric;
     const struct vb_usage *usage = &report->usage;
-    printf("Fabric '%s': %s, %s on one %s, memory %s\n", fabric->name, fabric->settings.source,
-           vb_link_layer_names[fabric->link_layer],
-           vb_switch_model(vb_fabric_node(fabric, fabric->node_count - 1)->model)->name,
-           vb_memory_mode_names[fabric->settings.memory]);
-    printf("In use: %" PRIu64 " processes, %" PRIu64 " queue pairs, %" PRIu64
+    printf("Fabric '%s': %s, %s, memory %s", fabric->name, fabric->settings.source,
+           vb_link_layer_names[fabric->link_layer], vb_memory_mode_names[fabric->settings.memory]);
+    if (fabric->settings.paced) {
+        printf(", paced at time scale %g", fabric->settings.time_scale);
+    }
+    printf("\nSize: hosts %u, devices %u, switches %u, subnets %u\n", fabric->host_count,
+           fabric->adapter_count, fabric->switch_count, fabric->subnet_count);
+    printf("Manager: %s", vb_manager_mode_names[fabric->settings.manager]);
+    if (fabric->settings.manager == VB_MANAGER_BUILTIN) {
+        printf(", %s routing; sweep %" PRIu64 " changed %" PRIu64 " table entries%s",
+               vb_routing_engine_names[usage->routing], usage->sweeps, usage->moved_entries,
+               usage->sweep_due ? ", and another is due" : "");
+    }
+    printf("\nIn use: %" PRIu64 " processes, %" PRIu64 " queue pairs, %" PRIu64
            " memory keys, %" PRIu64 " KiB shared\n",
            usage->processes, usage->queue_pairs, usage->memory_keys, usage->shared_bytes / 1024);
-    printf("Bytes moved: %" PRIu64 " copied, %" PRIu64 " helped, %" PRIu64 " mapped\n\n",
+    printf("Bytes moved: %" PRIu64 " copied, %" PRIu64 " helped, %" PRIu64 " mapped\n",
            usage->moved_bytes[VB_WAY_COPY], usage->moved_bytes[VB_WAY_HELPED],
            usage->moved_bytes[VB_WAY_MAPPED]);
+}
 
-    printf("%-8s %-15s %-7s %-13s %-6s %4s %4s %14s %14s\n", "HOST", "ADDRESS", "DEVICE", "MODEL",
-           "STATE", "LID", "Gb/s", "BYTES SENT", "BYTES RECEIVED");
+static double gbps_of(const struct vb_port_state *state)
+{
+    return vb_link_rate_mbps(state->rate) / 1000.0;
+}
+
+static void print_faults(const struct vb_report *report)
+{
+    const struct vb_graph *graph = &report->graph;
+    char near[VB_PORT_NAME_MAX];
+    char far[VB_PORT_NAME_MAX];
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        if (vb_node_state(report->fabric, node)->off) {
+            printf("Fault: %s is down\n", vb_graph_node_name(graph, node, near));
+        }
+    }
+    for (uint32_t port = 0; port < graph->port_count; port++) {
+        const char *fault = vb_report_link_fault(report, port);
+        const struct vb_port_state *state = vb_port_state(report->fabric, port);
+        if (fault != NULL) {
+            printf("Fault: link %s - %s is %s", vb_graph_port_name(graph, port, near),
+                   vb_graph_port_name(graph, graph->ports[port].peer, far), fault);
+            printf(state->physical == VB_LINK_UP ? " to %g Gb/s\n" : "\n", gbps_of(state));
+        }
+    }
+    if (report->credit_loop.length > 0) {
+        printf("Credit loop: ");
+        vb_credit_loop_print(report->fabric, &report->credit_loop, stdout);
+    }
+}
+
+static void print_devices(const struct vb_report *report)
+{
+    const struct vb_fabric *fabric = report->fabric;
+    int width = (int)strlen("HOST");
+    for (uint32_t index = 0; index < fabric->host_count; index++) {
+        width = (int)vb_max(width, strlen(vb_fabric_host(fabric, index)->name));
+    }
+    printf("\n%-*s %-15s %-7s %-13s %-6s %5s %4s %14s %14s\n", width, "HOST", "ADDRESS", "DEVICE",
+           "MODEL", "STATE", "LID", "Gb/s", "BYTES SENT", "BYTES RECEIVED");
     for (uint32_t index = 0; index < fabric->adapter_count; index++) {
         const struct vb_adapter *adapter = vb_fabric_adapter(fabric, index);
+        const struct vb_port_state *state = vb_adapter_port(adapter);
         const struct vb_host *host = vb_fabric_host(fabric, adapter->host);
         char address[INET_ADDRSTRLEN];
-        printf("%-8s %-15s %-7s %-13s %-6s %4u %4u %14" PRIu64 " %14" PRIu64 "\n", host->name,
-               address_of(host, address), adapter->name, vb_adapter_model(adapter->model)->name,
-               state_of(adapter), vb_adapter_port(adapter)->lid,
-               vb_link_rate_mbps(vb_adapter_port(adapter)->rate) / 1000,
+        printf("%-*s %-15s %-7s %-13s %-6s %5u %4g %14" PRIu64 " %14" PRIu64 "\n", width,
+               host->name, vb_report_address(host->ipv4, address), adapter->name,
+               vb_adapter_is_function(adapter) ? "virtual" : vb_adapter_model(adapter->model)->name,
+               vb_report_state(state), state->lid, gbps_of(state),
                report->counters[index].sent_bytes, report->counters[index].received_bytes);
     }
 }
@@ -136,21 +87,24 @@ int vb_command_status(const struct vb_options *options)
 {
     char folder[PATH_MAX];
     struct vb_error error;
-    struct report report = {.fabric = vb_running_open(options, folder, &error)};
-    if (report.fabric == NULL) {
+    const struct vb_fabric *fabric = vb_running_open(options, folder, &error);
+    if (fabric == NULL) {
         return vb_error_report(&error);
     }
 
-    int status = VB_EXIT_OK;
-    if (!gather(&report, folder)) {
-        vb_fail_errno(&error, "no answer from the daemon of fabric '%s'", report.fabric->name);
-        status = vb_error_report(&error);
-    } else if (options->value[VB_OPTION_JSON] != NULL) {
-        print_json(&report);
-    } else {
-        print_table(&report);
+    struct vb_report report;
+    const bool gathered = vb_report_gather(&report, folder, fabric, &error);
+    if (gathered && options->value[VB_OPTION_JSON] != NULL) {
+        json_t *root = vb_report_json(&report);
+        json_dumpf(root, stdout, JSON_INDENT(2));
+        putchar('\n');
+        json_decref(root);
+    } else if (gathered) {
+        print_summary(&report);
+        print_faults(&report);
+        print_devices(&report);
     }
-    free(report.counters);
-    vb_fabric_close(report.fabric);
-    return status;
+    vb_report_free(&report);
+    vb_fabric_close(fabric);
+    return gathered ? VB_EXIT_OK : vb_error_report(&error);
 }

@@ -168,6 +168,13 @@ void vb_edit_power(struct vb_editor *editor, uint32_t node, bool on)
     }
 }
 
+void vb_edit_power_all(struct vb_editor *editor)
+{
+    for (uint32_t node = 0; node < editor->fabric->node_count; node++) {
+        vb_edit_power(editor, node, true);
+    }
+}
+
 void vb_edit_enabled_rate(struct vb_editor *editor, uint32_t port, struct vb_link_rate enabled)
 {
     vb_port_state(editor->fabric, port)->enabled = enabled;

@@ -1,5 +1,6 @@
 #include "daemon/server.h"
 
+#include "base/signals.h"
 #include "daemon/accept.h"
 #include "daemon/agents/agents.h"
 #include "daemon/bring_up.h"
@@ -10,7 +11,6 @@
 #include "live/shared/reclaim.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -150,11 +150,7 @@ static void stop(VB_UNUSED struct vb_watch *watch)
 
 static int open_stop_signals(void)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
+    const sigset_t signals = vb_stop_signals();
     sigprocmask(SIG_SETMASK, &signals, NULL);
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
@@ -188,9 +184,7 @@ static bool make_state(const struct vb_fabric_plan *plan, struct vb_error *error
     }
     vb_editor_init(&server.editor, fabric, arena);
     server.members.editor = &server.editor;
-    for (uint32_t node = 0; node < fabric->node_count; node++) {
-        vb_edit_power(&server.editor, node, true);
-    }
+    vb_edit_power_all(&server.editor);
     return true;
 }
 

@@ -1,0 +1,77 @@
+#include "cli/report.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool ask_daemon(struct vb_report *report, int socket)
+{
+    struct vb_reply reply;
+    if (!vb_control_exchange(socket, (struct vb_request){.kind = VB_REQUEST_USAGE}, &reply, NULL)) {
+        return false;
+    }
+    report->usage = reply.usage;
+    for (uint32_t index = 0; index < report->fabric->adapter_count; index++) {
+        const struct vb_request request = {.kind = VB_REQUEST_COUNTERS, .subject = index};
+        if (!vb_control_exchange(socket, request, &reply, NULL)) {
+            return false;
+        }
+        report->counters[index] = reply.counters;
+    }
+    return true;
+}
+
+bool vb_report_gather(struct vb_report *report, const char *folder, const struct vb_fabric *fabric,
+                      struct vb_error *error)
+{
+    *report = (struct vb_report){
+        .fabric = fabric,
+        .graph = vb_fabric_graph(fabric),
+        .counters = calloc(fabric->adapter_count, sizeof *report->counters),
+    };
+    if (report->counters == NULL || !vb_credit_loop_find(fabric, &report->credit_loop)) {
+        return vb_fail_errno(error, "cannot hold the report");
+    }
+    const int socket = vb_socket_connect(folder, VB_CONTROL_SOCKET);
+    const bool answered =
+        (socket >= 0 && ask_daemon(report, socket)) ||
+        vb_fail_errno(error, "no answer from the daemon of fabric '%s'", fabric->name);
+    if (socket >= 0) {
+        close(socket);
+    }
+    return answered;
+}
+
+void vb_report_free(struct vb_report *report)
+{
+    free(report->counters);
+    free(report->credit_loop.ports);
+}
+
+const char *vb_report_address(uint32_t ipv4, char text[INET_ADDRSTRLEN])
+{
+    return inet_ntop(AF_INET, &ipv4, text, INET_ADDRSTRLEN);
+}
+
+const char *vb_report_state(const struct vb_port_state *state)
+{
+    static const char *const names[] = {"down", "init", "armed", "active"};
+    return names[(state->logical - VB_PORT_DOWN) % VB_COUNT(names)];
+}
+
+const char *vb_report_link_fault(const struct vb_report *report, uint32_t port)
+{
+    const uint32_t peer = report->graph.ports[port].peer;
+    if (peer == VB_NONE || peer < port) {
+        return NULL;
+    }
+    const struct vb_port_state *state = vb_port_state(report->fabric, port);
+    if (state->unplugged) {
+        return "down";
+    }
+    if (state->physical == VB_LINK_DISABLED ||
+        vb_port_state(report->fabric, peer)->physical == VB_LINK_DISABLED) {
+        return "disabled";
+    }
+    return vb_link_data_bps(state->rate) < vb_graph_link(&report->graph, port).data_bps ? "degraded"
+                                                                                        : NULL;
+}

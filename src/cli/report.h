@@ -1,0 +1,30 @@
+/* What `verbena status` shows of a running fabric. */
+#pragma once
+
+#include "daemon/credit_loop.h"
+#include "live/fabric/control.h"
+
+#include <arpa/inet.h>
+#include <jansson.h>
+
+struct vb_report {
+    const struct vb_fabric *fabric;
+    struct vb_graph graph;
+    struct vb_usage usage;
+    struct vb_port_counters *counters; /* By adapter. */
+    struct vb_credit_loop credit_loop;
+};
+
+/* Whether or not it succeeds, the report is to be freed. */
+bool vb_report_gather(struct vb_report *report, const char *folder, const struct vb_fabric *fabric,
+                      struct vb_error *error);
+void vb_report_free(struct vb_report *report);
+
+json_t *vb_report_json(const struct vb_report *report);
+
+const char *vb_report_address(uint32_t ipv4, char text[INET_ADDRSTRLEN]);
+/* "down", "init", "armed" or "active". */
+const char *vb_report_state(const struct vb_port_state *state);
+/* "down", "disabled" or "degraded" at the first end of a link with a fault of its own; else NULL.
+ */
+const char *vb_report_link_fault(const struct vb_report *report, uint32_t port);
