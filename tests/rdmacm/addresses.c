@@ -102,9 +102,11 @@ static void set_node2_active(bool active)
         .fault = {.kind = active ? VB_FAULT_LINK_UP : VB_FAULT_LINK_DOWN, .target = adapter->port}};
     struct vb_reply reply;
     assert_true(vb_control_ask(folder, request, &reply, NULL));
-    while (vb_adapter_is_active(adapter) != active) {
+    do {
         usleep(1000);
-    }
+        assert_true(
+            vb_control_ask(folder, (struct vb_request){.kind = VB_REQUEST_USAGE}, &reply, NULL));
+    } while (reply.usage.sweep_due);
     vb_fabric_close(fabric);
 }
 

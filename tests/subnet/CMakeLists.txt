@@ -1,0 +1,6 @@
+foreach(topic manager routes)
+  add_executable(subnet-${topic} ${topic}.c rig.c)
+  target_link_libraries(subnet-${topic} PRIVATE vb_daemon vb_fabrics cmocka)
+  add_test(NAME subnet-${topic} COMMAND subnet-${topic})
+  set_tests_properties(subnet-${topic} PROPERTIES TIMEOUT 120)
+endforeach()
