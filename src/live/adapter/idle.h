@@ -7,6 +7,7 @@
 struct vb_idleness {
     uint32_t empty_polls;
     uint32_t patience; /* How many of them to allow before giving way. */
+    long switches;     /* The kernel's count of this thread's, when last read. */
 };
 
 extern _Thread_local struct vb_idleness vb_idleness __attribute__((tls_model("initial-exec")));
