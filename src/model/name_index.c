@@ -49,8 +49,10 @@ bool vb_name_index_add(struct vb_name_index *index, uint32_t value, struct vb_er
                 place(&larger, index->slots[slot] - 1);
             }
         }
-        free(index->slots);
-        *index = larger;
+        uint32_t *smaller = index->slots;
+        index->slots = larger.slots;
+        index->capacity = larger.capacity;
+        free(smaller);
     }
     place(index, value);
     index->count++;

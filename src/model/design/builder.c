@@ -214,7 +214,12 @@ bool vb_add_function(struct vb_builder *builder, const char *name, uint32_t node
     struct vb_graph *graph = builder->graph;
     struct vb_node *adapter = &graph->nodes[node];
     const uint32_t index = graph->function_count;
+    uint32_t on_host = 0;
+    for (uint32_t i = graph->hosts[adapter->host].first_node; i <= node; i++) {
+        on_host += graph->nodes[i].virtual_functions;
+    }
     if (!is_below(index, VB_GRAPH_FUNCTIONS_MAX, "virtual functions", builder->error) ||
+        !is_below(on_host, VB_HOST_FUNCTIONS_MAX, "virtual functions on a host", builder->error) ||
         !is_below(adapter->virtual_functions, VB_ADAPTER_FUNCTIONS_MAX,
                   "virtual functions on an adapter", builder->error) ||
         !is_new_device(builder, adapter->host, name) ||

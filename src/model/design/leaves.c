@@ -26,7 +26,7 @@ struct layout {
 
 static uint32_t divide_up(uint32_t count, uint32_t size)
 {
-    return (count + size - 1) / size;
+    return size == 0 ? 0 : (count + size - 1) / size;
 }
 
 static void gather(const struct vb_plane *plane, bool north_south, unsigned number,

@@ -288,8 +288,9 @@ static bool read_line(struct reader *reader, char *line)
         return read_port(reader, line);
     }
     for (size_t i = 0; i < VB_COUNT(kinds); i++) {
-        if (after_word(line, kinds[i].word) != NULL) {
-            return read_node(reader, after_word(line, kinds[i].word), kinds[i].kind);
+        char *rest = after_word(line, kinds[i].word);
+        if (rest != NULL) {
+            return read_node(reader, rest, kinds[i].kind);
         }
     }
     char *end = line + word_length(line);
