@@ -24,6 +24,7 @@ SETTINGS = {
     "mapped": Setting(("--memory", "auto"), "mapped"),
     "helped": Setting(("--memory", "auto"), "helped", BUSY),
     "ethernet": Setting(("--link-layer", "ethernet"), "mapped"),
+    "paced": Setting(("--paced",), "mapped"),
     "memory-file": Setting(("--memory", "copy"), "copy", launcher=("forbid-process-vm",)),
     "seccomp": Setting(("--memory", "auto"), "helped", BUSY, ("forbid-process-vm",)),
 }
