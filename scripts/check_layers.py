@@ -12,7 +12,7 @@ LAYERS = [
     ["transport", "switching"],
     ["live/fabric", "sim"],
     ["live/shared"],
-    ["live/process", "daemon"],
+    ["live/process", "daemon", "capture"],
     ["live/memory"],
     ["live/adapter"],
     ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "cli"],

@@ -9,6 +9,7 @@ int vb_command_up(const struct vb_options *options);
 int vb_command_down(const struct vb_options *options);
 int vb_command_status(const struct vb_options *options);
 int vb_command_export(const struct vb_options *options);
+int vb_command_capture(const struct vb_options *options);
 int vb_command_link(const struct vb_options *options);
 int vb_command_switch(const struct vb_options *options);
 int vb_command_scenario(const struct vb_options *options);

@@ -37,6 +37,12 @@ static const struct command commands[] = {
      VB_OPERANDS_WORDS, vb_command_link},
     {"switch", "down|up NAME [OPTION...]", "Turn a switch or a router off or on", VB_TAKES_FAULT,
      VB_OPERANDS_WORDS, vb_command_switch},
+    {"capture", "-w FILE [OPTION...] [-- COMMAND...]",
+     "Write packets as pcap: of a running fabric, or while a command runs as with `run`",
+     VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_HOST) |
+         VB_TAKES(VB_OPTION_HOSTS) | VB_TAKES(VB_OPTION_WRITE) | VB_TAKES(VB_OPTION_PORT) |
+         VB_TAKES(VB_OPTION_QP) | VB_TAKES(VB_OPTION_PACKETS),
+     VB_OPERANDS_COMMAND, vb_command_capture},
     {"scenario", "FILE [OPTION...]", "Play a file of timed faults on a running fabric",
      VB_TAKES_FAULT, VB_OPERANDS_WORDS, vb_command_scenario},
 };

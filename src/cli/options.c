@@ -38,6 +38,10 @@ static const struct {
     [VB_OPTION_DOWN_TIME] = {"--down", "TIME", "how long a flap stays down (default: 500ms)"},
     [VB_OPTION_UP_TIME] = {"--up", "TIME", "how long it stays up in between (default: 500ms)"},
     [VB_OPTION_NO_WAIT] = {"--no-wait", NULL, "return before the built-in manager has swept"},
+    [VB_OPTION_WRITE] = {"-w", "FILE", "the pcap file to write, or - for stdout"},
+    [VB_OPTION_PORT] = {"--port", "PORT", "only what crosses a port, such as leaf1/7"},
+    [VB_OPTION_QP] = {"--qp", "NUMBER", "only what a queue pair sends or is sent"},
+    [VB_OPTION_PACKETS] = {"--packets", "N", "stop after this many"},
     [VB_OPTION_JSON] = {"--json", NULL, "print JSON"},
     [VB_OPTION_HELP] = {"--help", NULL, "print this text"},
 };

@@ -1,3 +1,5 @@
+#include "cli/run.h"
+
 #include "base/clock.h"
 #include "cli/child.h"
 #include "cli/commands.h"
@@ -36,7 +38,18 @@ static bool supervise(const struct vb_options *options, const char *folder,
     return ran;
 }
 
-static int run_in_existing(const struct vb_options *options)
+static bool watch(const struct vb_options *options, struct vb_run_watcher *watcher,
+                  const char *folder, const struct vb_fabric *fabric, int *wait_status,
+                  struct vb_error *error)
+{
+    if (watcher != NULL && !watcher->begin(watcher, folder, fabric, error)) {
+        return false;
+    }
+    const bool ran = supervise(options, folder, fabric, wait_status, error);
+    return (watcher == NULL || watcher->end(watcher, error)) && ran;
+}
+
+static int run_in_existing(const struct vb_options *options, struct vb_run_watcher *watcher)
 {
     char folder[PATH_MAX];
     struct vb_error error;
@@ -44,9 +57,9 @@ static int run_in_existing(const struct vb_options *options)
     if (fabric == NULL || !vb_plan_matches(options, fabric, &error)) {
         return vb_error_report(&error);
     }
-    if (options->value[VB_OPTION_HOSTS] != NULL) {
+    if (options->value[VB_OPTION_HOSTS] != NULL || watcher != NULL) {
         int wait_status = 0;
-        return supervise(options, folder, fabric, &wait_status, &error)
+        return watch(options, watcher, folder, fabric, &wait_status, &error)
                    ? vb_child_mirror(wait_status)
                    : vb_error_report(&error);
     }
@@ -56,7 +69,7 @@ static int run_in_existing(const struct vb_options *options)
     vb_execute(options->command);
 }
 
-static int run_in_private(const struct vb_options *options)
+static int run_in_private(const struct vb_options *options, struct vb_run_watcher *watcher)
 {
     /* Containers that share /dev/shm may share process ids too, hence the time. */
     char name[VB_FABRIC_NAME_MAX + 1];
@@ -71,7 +84,7 @@ static int run_in_private(const struct vb_options *options)
     int wait_status = 0;
     const struct vb_fabric *fabric = vb_fabric_open(daemon.folder, &error);
     const bool ran =
-        fabric != NULL && supervise(options, daemon.folder, fabric, &wait_status, &error);
+        fabric != NULL && watch(options, watcher, daemon.folder, fabric, &wait_status, &error);
 
     struct vb_error stop_error;
     if (vb_daemon_stop(daemon.folder, &stop_error)) {
@@ -82,7 +95,7 @@ static int run_in_private(const struct vb_options *options)
     return ran ? vb_child_mirror(wait_status) : vb_error_report(&error);
 }
 
-int vb_command_run(const struct vb_options *options)
+int vb_run_watched(const struct vb_options *options, struct vb_run_watcher *watcher)
 {
     struct vb_error error;
     if (options->command[0] == NULL) {
@@ -94,5 +107,10 @@ int vb_command_run(const struct vb_options *options)
         return vb_error_report(&error);
     }
     const bool joins = options->value[VB_OPTION_NAME] != NULL || getenv(VB_ENV_FABRIC) != NULL;
-    return joins ? run_in_existing(options) : run_in_private(options);
+    return joins ? run_in_existing(options, watcher) : run_in_private(options, watcher);
+}
+
+int vb_command_run(const struct vb_options *options)
+{
+    return vb_run_watched(options, NULL);
 }

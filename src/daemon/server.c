@@ -32,6 +32,9 @@ static struct {
     int state_file;
     bool stopping;
     struct vb_members members;
+    struct connection *capturer;
+    int tap;
+    uint32_t captures;
 } server;
 
 static bool is_managed(void)
@@ -39,8 +42,30 @@ static bool is_managed(void)
     return server.editor.fabric->settings.manager == VB_MANAGER_BUILTIN;
 }
 
+static void set_capturer(struct connection *connection)
+{
+    vb_edit_begin(&server.editor);
+    server.capturer = connection;
+    server.editor.fabric->capture = connection != NULL ? ++server.captures : 0;
+}
+
+static int start_capture(struct connection *connection, int *socket)
+{
+    if (server.capturer != NULL || *socket < 0) {
+        return server.capturer != NULL ? EBUSY : EBADF;
+    }
+    server.tap = *socket;
+    *socket = -1;
+    set_capturer(connection);
+    return 0;
+}
+
 static void disconnect(struct connection *connection)
 {
+    if (connection == server.capturer) {
+        set_capturer(NULL);
+        close(server.tap);
+    }
     vb_watch_close(&server.loop, &connection->watch);
     if (connection->process != 0) {
         vb_members_dismiss(&server.members, connection->process);
@@ -95,6 +120,12 @@ static int answer(struct connection *connection, const struct vb_request *reques
     case VB_REQUEST_FAULT:
         reply->error = vb_fault_apply(&server.editor, &request->fault);
         break;
+    case VB_REQUEST_CAPTURE:
+        reply->error = start_capture(connection, received);
+        break;
+    case VB_REQUEST_TAP:
+        reply->error = server.capturer == NULL ? ENOENT : 0;
+        return server.capturer == NULL ? -1 : server.tap;
     case VB_REQUEST_STOP:
         server.stopping = true;
         break;

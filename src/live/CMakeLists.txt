@@ -2,8 +2,8 @@ file(GLOB fabric_sources CONFIGURE_DEPENDS fabric/*.c)
 add_library(vb_fabric STATIC ${fabric_sources})
 target_link_libraries(vb_fabric PUBLIC vb_model)
 
-add_library(vb_shared STATIC
-  shared/arena.c shared/claims.c shared/completion_ring.c shared/counters.c shared/reclaim.c)
+file(GLOB shared_sources CONFIGURE_DEPENDS shared/*.c)
+add_library(vb_shared STATIC ${shared_sources})
 target_link_libraries(vb_shared PUBLIC vb_fabric)
 
 file(GLOB adapter_sources CONFIGURE_DEPENDS adapter/*.c memory/*.c process/*.c)

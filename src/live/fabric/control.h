@@ -18,6 +18,11 @@ enum vb_request_kind {
     VB_REQUEST_STATE,
     /* Applies `fault`. The reply comes at once, before the manager's sweep. */
     VB_REQUEST_FAULT,
+    /* Starts a capture, until the connection closes. Carries the socket that frames are copied to.
+     */
+    VB_REQUEST_CAPTURE,
+    /* The reply carries that socket. */
+    VB_REQUEST_TAP,
 };
 
 struct vb_request {

@@ -164,6 +164,7 @@ struct vb_fabric {
     /* Rises whenever a route, a rate or a P_Key may have changed, once the change is whole.
      * Whatever was worked out after reading it holds for as long as it stands. */
     _Atomic uint32_t epoch;
+    _Atomic uint32_t capture; /* The serial number of the capture that runs, or 0. */
     char name[VB_FABRIC_NAME_MAX + 1];
     struct vb_fabric_settings settings;
     enum vb_link_layer link_layer;
