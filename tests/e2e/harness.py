@@ -101,7 +101,7 @@ def link_or_copy(source, target):
 class Sandbox:
     """A copy of the build, a home and a runtime folder, for an ordinary user."""
 
-    def __init__(self, build=BUILD):
+    def __init__(self, build=BUILD, keep_root=False):
         self.root = Path(tempfile.mkdtemp(prefix="verbena-test-"))
         self.root.chmod(0o755)
         for part in ("bin", "lib", "tests"):
@@ -114,7 +114,7 @@ class Sandbox:
                 copy_function=link_or_copy,
             )
         self.verbena = self.root / "bin" / "verbena"
-        self.user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+        self.user = pwd.getpwnam("nobody") if os.geteuid() == 0 and not keep_root else None
         self.home = self.folder("home")
         self.runtime = self.folder("runtime")
         self.environment = {
