@@ -24,10 +24,12 @@ struct capture {
 
 static bool choose_hosts(struct vb_capture_filter *filter, const char *list, struct vb_error *error)
 {
+    filter->hosts = calloc(filter->fabric->host_count, sizeof *filter->hosts);
+    if (filter->hosts == NULL) {
+        return vb_fail_errno(error, "cannot start the capture");
+    }
     struct vb_hostlist names;
     bool chosen = vb_hostlist_parse(&names, list, error);
-    filter->hosts = calloc(filter->fabric->host_count, sizeof *filter->hosts);
-    chosen = chosen && (filter->hosts != NULL || vb_fail_errno(error, "%s", list));
     for (size_t i = 0; chosen && i < names.count; i++) {
         uint32_t host = 0;
         chosen = vb_fabric_find_host(filter->fabric, names.names[i], &host, error);
@@ -94,7 +96,6 @@ static bool end(struct vb_run_watcher *watcher, struct vb_error *error)
 {
     struct vb_recorder *recorder = &VB_CONTAINER(watcher, struct capture, watcher)->recorder;
     const bool whole = vb_recorder_stop(recorder, error);
-    free(recorder->filter.hosts);
     if (whole) {
         fprintf(stderr, "%" PRIu64 " packets captured\n", recorder->frames);
     }
@@ -131,6 +132,8 @@ int vb_command_capture(const struct vb_options *options)
         vb_fail_usage(&error, "capture needs -w FILE, or -w - for stdout");
         return vb_error_report(&error);
     }
-    return options->command[0] == NULL ? capture_until_stopped(&capture)
-                                       : vb_run_watched(options, &capture.watcher);
+    const int status = options->command[0] == NULL ? capture_until_stopped(&capture)
+                                                   : vb_run_watched(options, &capture.watcher);
+    free(capture.recorder.filter.hosts);
+    return status;
 }

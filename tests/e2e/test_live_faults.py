@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from cabling import save
+from cabling import devices, save
 
 TWO_SPINES = """\
 version: 1
@@ -36,7 +36,6 @@ def two_spines(sandbox, start_fabric):
 def run_case(fabric, name, **environment):
     result = fabric.run("node1", "live-faults", name, env=environment)
     assert "[  PASSED  ] 1 " in result.stdout + result.stderr, result.describe()
-    return result.stdout
 
 
 def figure(fabric, column, *command):
@@ -59,17 +58,17 @@ def test_fault(two_spines, name, options):
     run_case(two_spines(*options), name)
 
 
-def test_only_the_primary_paths_spine_causes_a_migration(two_spines):
-    name = "connection_takes_its_alternate_path_if_it_must"
-    migrated = [
-        run_case(
-            two_spines("--lmc", "1", "--sweep-delay", "1000s"),
-            name,
-            FAULT=f"switch down {spine} --no-wait",
-        ).count(" migrated")
-        for spine in ("spine1", "spine2")
-    ]
-    assert sorted(migrated) == [0, 2]
+def test_connection_migrates_when_its_spine_dies(two_spines):
+    fabric = two_spines("--lmc", "1", "--sweep-delay", "1000s")
+    one, two = (card["lid"] for card in devices(fabric).values())
+
+    def lid_through_spine1(source, base):
+        traces = {lid: fabric.run("node1", "ibtracert", source, lid) for lid in (base, base + 1)}
+        (lid,) = (lid for lid, trace in traces.items() if "spine1" in trace.stdout)
+        return str(lid)
+
+    lids = {"NODE1_LID": lid_through_spine1(two, one), "NODE2_LID": lid_through_spine1(one, two)}
+    run_case(fabric, "connection_migrates_when_its_spine_dies", **lids)
 
 
 def test_packets_above_a_links_mtu_are_lost(two_spines):

@@ -84,29 +84,30 @@ static void connection_fails_when_no_route_is_left(void)
     }
 }
 
-/* The ports have two LIDs each, and the manager is too slow to help. Prints where it ended. */
-static void connection_takes_its_alternate_path_if_it_must(void)
+/* The ports have two LIDs each, of which the environment gives the one that spine1 carries. The
+ * manager is too slow to help. */
+static void connection_migrates_when_its_spine_dies(void)
 {
-    struct end *end = start_pair((struct shape){.timeout = SHORT_TIMEOUT});
+    struct end *end = new_pair((struct shape){.timeout = SHORT_TIMEOUT});
     struct end *own = own_end(end);
-    own->attr.alt_ah_attr = own->peer->path_here;
-    own->attr.alt_ah_attr.dlid++;
-    own->attr.alt_ah_attr.src_path_bits = 1;
+    const char *lid = getenv(is_mine(end) ? "NODE2_LID" : "NODE1_LID");
+    own->attr.ah_attr.dlid = lid != NULL ? (uint16_t)strtoul(lid, NULL, 10) : 0;
+    bring_up(own);
+    own->attr.alt_ah_attr = own->attr.ah_attr;
+    own->attr.alt_ah_attr.dlid ^= 1;
     own->attr.alt_port_num = PORT;
     own->attr.alt_timeout = SHORT_TIMEOUT;
     own->attr.path_mig_state = IBV_MIG_REARM;
     assert_int_equal(ibv_modify_qp(own->qp, &own->attr, IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE),
                      0);
+    expect_write_lands(end);
+    expect_no_event();
     if (turn_of(end)) {
-        verbena(getenv("FAULT"));
+        verbena("switch down spine1 --no-wait");
     }
     expect_write_lands(end);
     expect_send_arrives(end->peer, 3 * KIB);
-    if (query_qp(own).path_mig_state == IBV_MIG_MIGRATED) {
-        expect_event(IBV_EVENT_PATH_MIG, own->qp);
-        printf("rank %d migrated\n", my_rank());
-        fflush(stdout);
-    }
+    expect_event(IBV_EVENT_PATH_MIG, own->qp);
 }
 
 /* The cables between the leaves and the spines carry 1024 bytes at most. */
@@ -128,7 +129,7 @@ int main(int argc, char **argv)
         {TEST(request_outlasts_an_outage_within_its_retries)},
         {TEST(connection_is_rerouted_round_either_spine)},
         {TEST(connection_fails_when_no_route_is_left)},
-        {TEST(connection_takes_its_alternate_path_if_it_must)},
+        {TEST(connection_migrates_when_its_spine_dies)},
         {TEST(packets_above_a_links_mtu_are_lost)},
     };
     return run_tests_of(tests, COUNT(tests), argc, argv);
