@@ -15,6 +15,7 @@ LAYERS = [
     ["live/process", "daemon", "capture"],
     ["live/memory"],
     ["live/adapter"],
+    ["live/packet"],
     ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}

@@ -1,10 +1,12 @@
 #include "cli/plan.h"
 
 #include "base/clock.h"
+#include "congestion/algorithms.h"
 #include "daemon/credit_loop.h"
 #include "model/load.h"
 #include "model/words.h"
 #include "routing/routing.h"
+#include "wire/crc.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,22 +27,19 @@ static bool choose(const char *what, const char *word, const char *const *names,
 static bool read_modes(const struct vb_options *options, struct vb_fabric_settings *settings,
                        struct vb_error *error)
 {
-    static const char *const paths[] = {"direct", NULL};
     const char *const *value = options->value;
     size_t memory = settings->memory;
     size_t manager = settings->manager;
     size_t routing = settings->routing;
-    size_t path = 0;
-    if (value[VB_OPTION_PATH] != NULL && strcasecmp(value[VB_OPTION_PATH], "packet") == 0) {
-        return vb_refuse_unsupported("--path packet", error);
-    }
+    size_t path = settings->path;
     const bool known =
         choose("memory mode", value[VB_OPTION_MEMORY], vb_memory_mode_names, &memory, error) &&
         choose("value for --sm", value[VB_OPTION_SM], vb_manager_mode_names, &manager, error) &&
-        choose("value for --path", value[VB_OPTION_PATH], paths, &path, error) &&
+        choose("value for --path", value[VB_OPTION_PATH], vb_path_mode_names, &path, error) &&
         choose("routing engine", value[VB_OPTION_ROUTING], vb_routing_engine_names, &routing,
                error);
     settings->memory = (enum vb_memory_mode)memory;
+    settings->path = (enum vb_path_mode)path;
     settings->manager = (enum vb_manager_mode)manager;
     settings->routing = (uint8_t)routing;
     return known;
@@ -155,6 +154,31 @@ static void warn_of_credit_loop(const char *folder)
     vb_fabric_close(fabric);
 }
 
+/* RoCE adapters come with DCQCN on, and InfiniBand ones with no congestion control. */
+static bool read_congestion(const struct vb_options *options, struct vb_fabric_plan *plan,
+                            struct vb_error *error)
+{
+    const char *name = options->value[VB_OPTION_CC];
+    if (name == NULL) {
+        name = plan->graph.link_layer == VB_ETHERNET ? vb_cc_dcqcn.name : vb_cc_none.name;
+    }
+    const struct vb_cc_algorithm *algorithm = vb_cc_find(name, error);
+    if (algorithm == NULL) {
+        return false;
+    }
+    if ((algorithm->needs & VB_CC_NEEDS_TELEMETRY) != 0) {
+        return vb_fail_usage(
+            error, "--cc %.100s needs telemetry, which only simulated switches stamp", name);
+    }
+    /* Members load a plugin for themselves, wherever they run. */
+    char path[PATH_MAX];
+    const char *stored = strchr(name, '/') != NULL ? realpath(name, path) : algorithm->name;
+    char *setting = plan->settings.congestion;
+    const size_t room = sizeof plan->settings.congestion;
+    return (stored != NULL && (size_t)snprintf(setting, room, "%s", stored) < room) ||
+           vb_fail_usage(error, "the full path of a plugin may have at most %zu bytes", room - 1);
+}
+
 bool vb_plan_start(const struct vb_options *options, struct vb_fabric_plan *plan,
                    struct vb_daemon *daemon, struct vb_error *error)
 {
@@ -169,6 +193,8 @@ bool vb_plan_start(const struct vb_options *options, struct vb_fabric_plan *plan
     const bool started = read_settings(options, &plan->settings, error) &&
                          vb_graph_load(&plan->graph, &choice, error) &&
                          check_manager(options, plan, error) && read_files(options, plan, error) &&
+                         read_congestion(options, plan, error) &&
+                         (plan->settings.path == VB_PATH_DIRECT || vb_crc32_load(error)) &&
                          vb_daemon_start(daemon, plan, error);
     vb_graph_free(&plan->graph);
     vb_scenario_free(&plan->scenario);
@@ -191,6 +217,10 @@ static const char *word_in_effect(const struct vb_fabric *fabric, enum vb_option
         return vb_link_layer_names[fabric->link_layer];
     case VB_OPTION_MEMORY:
         return vb_memory_mode_names[fabric->settings.memory];
+    case VB_OPTION_PATH:
+        return vb_path_mode_names[fabric->settings.path];
+    case VB_OPTION_CC:
+        return fabric->settings.congestion;
     case VB_OPTION_SM:
         return vb_manager_mode_names[fabric->settings.manager];
     case VB_OPTION_ROUTING:

@@ -6,8 +6,8 @@ file(GLOB shared_sources CONFIGURE_DEPENDS shared/*.c)
 add_library(vb_shared STATIC ${shared_sources})
 target_link_libraries(vb_shared PUBLIC vb_fabric)
 
-file(GLOB adapter_sources CONFIGURE_DEPENDS adapter/*.c memory/*.c process/*.c)
+file(GLOB adapter_sources CONFIGURE_DEPENDS adapter/*.c memory/*.c packet/*.c process/*.c)
 add_library(vb_adapter STATIC ${adapter_sources})
 # Packing small structs into vectors makes their loads wait for the stores that filled them.
 target_compile_options(vb_adapter PRIVATE -fno-tree-slp-vectorize)
-target_link_libraries(vb_adapter PUBLIC vb_shared vb_transport vb_wire)
+target_link_libraries(vb_adapter PUBLIC vb_shared vb_switching vb_transport vb_wire)

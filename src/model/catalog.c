@@ -29,14 +29,14 @@ static const struct vb_speed_info speeds[] = {
  * firmware series, and ConnectX-9's port layout, which third parties give as 800 Gb/s in all. */
 /* clang-format off */
 static const struct vb_adapter_model adapters[] = {
-    /* name           title            PCI id  fw  PCIe   default        InfiniBand    Ethernet      max_qp   max_pd */
-    {"connectx-5",    "ConnectX-5",    0x1017, 16, 3, 16, VB_INFINIBAND, {{VB_EDR, 4}, {VB_EDR, 4}}, 1 << 18, 1 << 24},
-    {"connectx-6",    "ConnectX-6",    0x101b, 20, 4, 16, VB_INFINIBAND, {{VB_HDR, 4}, {VB_HDR, 4}}, 1 << 17, 1 << 23},
-    {"connectx-6-dx", "ConnectX-6 Dx", 0x101d, 22, 4, 16, VB_ETHERNET,   {{VB_SDR, 0}, {VB_HDR, 4}}, 1 << 17, 1 << 23},
-    {"connectx-7",    "ConnectX-7",    0x1021, 28, 5, 16, VB_INFINIBAND, {{VB_NDR, 4}, {VB_NDR, 4}}, 1 << 17, 1 << 23},
-    {"connectx-8",    "ConnectX-8",    0x1023, 40, 6, 16, VB_INFINIBAND, {{VB_XDR, 4}, {VB_NDR, 4}}, 1 << 17, 1 << 23},
-    {"connectx-9",    "ConnectX-9",    0x1025, 82, 6, 16, VB_INFINIBAND, {{VB_XDR, 4}, {VB_XDR, 4}}, 1 << 17, 1 << 23},
-    {"bluefield-3",   "BlueField-3",   0xa2dc, 32, 5, 16, VB_INFINIBAND, {{VB_NDR, 4}, {VB_NDR, 4}}, 1 << 17, 1 << 23},
+    /* name           title            PCI id  fw  PCIe   default        InfiniBand    Ethernet      max_qp   max_pd   selective */
+    {"connectx-5",    "ConnectX-5",    0x1017, 16, 3, 16, VB_INFINIBAND, {{VB_EDR, 4}, {VB_EDR, 4}}, 1 << 18, 1 << 24, false},
+    {"connectx-6",    "ConnectX-6",    0x101b, 20, 4, 16, VB_INFINIBAND, {{VB_HDR, 4}, {VB_HDR, 4}}, 1 << 17, 1 << 23, false},
+    {"connectx-6-dx", "ConnectX-6 Dx", 0x101d, 22, 4, 16, VB_ETHERNET,   {{VB_SDR, 0}, {VB_HDR, 4}}, 1 << 17, 1 << 23, false},
+    {"connectx-7",    "ConnectX-7",    0x1021, 28, 5, 16, VB_INFINIBAND, {{VB_NDR, 4}, {VB_NDR, 4}}, 1 << 17, 1 << 23, false},
+    {"connectx-8",    "ConnectX-8",    0x1023, 40, 6, 16, VB_INFINIBAND, {{VB_XDR, 4}, {VB_NDR, 4}}, 1 << 17, 1 << 23, true},
+    {"connectx-9",    "ConnectX-9",    0x1025, 82, 6, 16, VB_INFINIBAND, {{VB_XDR, 4}, {VB_XDR, 4}}, 1 << 17, 1 << 23, true},
+    {"bluefield-3",   "BlueField-3",   0xa2dc, 32, 5, 16, VB_INFINIBAND, {{VB_NDR, 4}, {VB_NDR, 4}}, 1 << 17, 1 << 23, false},
 };
 /* clang-format on */
 

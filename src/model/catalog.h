@@ -59,6 +59,7 @@ struct vb_adapter_model {
     struct vb_link_rate rate[2]; /* Of one port, by link layer. */
     uint32_t max_qp;
     uint32_t max_pd;
+    bool selective_repeat; /* Otherwise it goes back N. */
 };
 
 /* NULL past the last model. */

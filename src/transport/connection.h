@@ -1,6 +1,7 @@
 /* What a requester and a responder have in common: their settings, and what they count. */
 #pragma once
 
+#include "transport/counters.h"
 #include "transport/responder.h"
 #include "transport/retry.h"
 #include "wire/packet.h"
@@ -8,32 +9,7 @@
 #define VB_NEVER UINT64_MAX
 #define VB_PSN_HALF 0x800000U /* A PSN this far ahead, or further, is behind. */
 #define VB_MAX_MESSAGE_BYTES 0x80000000U
-#define VB_MAX_RD_ATOMIC 16
-
-/* Named as in a ConnectX's hw_counters, but for the last three. */
-enum vb_transport_counter {
-    VB_COUNT_PACKET_SEQ_ERR,
-    VB_COUNT_IMPLIED_NAK_SEQ_ERR,
-    VB_COUNT_RNR_NAK_RETRY_ERR,
-    VB_COUNT_LOCAL_ACK_TIMEOUT_ERR,
-    VB_COUNT_ROCE_ADP_RETRANS,
-    VB_COUNT_RP_CNP_HANDLED,
-    VB_COUNT_RP_CNP_IGNORED,
-    VB_COUNT_OUT_OF_SEQUENCE,
-    VB_COUNT_DUPLICATE_REQUEST,
-    VB_COUNT_OUT_OF_BUFFER,
-    VB_COUNT_RX_WRITE_REQUESTS,
-    VB_COUNT_RX_READ_REQUESTS,
-    VB_COUNT_RX_ATOMIC_REQUESTS,
-    VB_COUNT_NP_ECN_MARKED_ROCE_PACKETS,
-    VB_COUNT_NP_CNP_SENT,
-    VB_COUNT_PACKETS_RESENT,
-    VB_COUNT_QKEY_VIOLATIONS,
-    VB_COUNT_MALFORMED,
-    VB_TRANSPORT_COUNTERS,
-};
-
-const char *vb_transport_counter_name(enum vb_transport_counter counter);
+#define VB_MOST_READS 16 /* Outstanding, with atomics. */
 
 /* Any number of connections on one thread may share these. */
 struct vb_transport_settings {
@@ -66,6 +42,14 @@ struct vb_transport_settings {
     uint32_t qkey;
     const struct vb_responder_calls *calls; /* NULL: there is no memory, and all succeeds. */
 };
+
+static inline enum vb_service vb_service_of(enum ibv_qp_type type)
+{
+    return type == IBV_QPT_RC   ? VB_SERVICE_RC
+           : type == IBV_QPT_UC ? VB_SERVICE_UC
+           : type == IBV_QPT_UD ? VB_SERVICE_UD
+                                : VB_SERVICE_XRC;
+}
 
 static inline bool vb_service_is_reliable(enum vb_service service)
 {

@@ -135,7 +135,7 @@ static bool awaits_answer(const struct vb_requester *requester)
 static bool may_begin(const struct vb_requester *requester, const struct cut *cut)
 {
     const unsigned most_reads =
-        vb_min(vb_max(requester->settings->max_rd_atomic, 1), VB_MAX_RD_ATOMIC);
+        vb_min(vb_max(requester->settings->max_rd_atomic, 1), VB_MOST_READS);
     if (cut->index == 0 && (cut->work->send_flags & IBV_SEND_FENCE) != 0 && requester->reads != 0) {
         return false;
     }

@@ -98,6 +98,13 @@ void vb_requester_on_rnr_nak(struct vb_requester *requester, uint8_t timer_code,
     follow_retry(requester);
 }
 
+void vb_requester_start_over(struct vb_requester *requester)
+{
+    requester->error = IBV_WC_SUCCESS;
+    requester->retry = (struct vb_retry){0};
+    send_oldest_again(requester);
+}
+
 void vb_requester_excuse_silence(struct vb_requester *requester, uint64_t until_ps)
 {
     if (!requester->waits_for_receiver) {

@@ -17,7 +17,7 @@ static void next_reply(struct vb_responder *responder, struct vb_packet *packet,
                        struct vb_read_source *source)
 {
     struct vb_replies *replies = responder->replies;
-    struct vb_reply *reply = &replies->queue[replies->head % VB_COUNT(replies->queue)];
+    struct vb_owed_reply *reply = &replies->queue[replies->head % VB_COUNT(replies->queue)];
     const uint32_t bytes = vb_min(reply->bytes, vb_mtu_bytes(responder->settings->limits.path_mtu));
     const bool is_last = bytes == reply->bytes;
     enum vb_operation operation = is_last ? VB_OP_READ_ONLY : VB_OP_READ_FIRST;

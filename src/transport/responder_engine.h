@@ -44,7 +44,7 @@ struct vb_read_source {
 
 /* Answers to reads and atomics that have yet to leave, and the last atomics' results. */
 struct vb_replies {
-    struct vb_reply {
+    struct vb_owed_reply {
         struct vb_read_source source;
         uint64_t original;
         uint32_t psn;
@@ -53,12 +53,12 @@ struct vb_replies {
         bool is_atomic;
         bool is_repeat;
         bool has_begun;
-    } queue[4 * VB_MAX_RD_ATOMIC];
+    } queue[4 * VB_MOST_READS];
     uint32_t head, tail;
     struct vb_atomic_result {
         uint64_t original;
         uint32_t psn;
-    } results[VB_MAX_RD_ATOMIC];
+    } results[VB_MOST_READS];
     uint64_t atomics;
     uint32_t last_psn; /* Of the last response given out. */
     bool last_was_repeat;
@@ -118,6 +118,12 @@ void vb_responder_init(struct vb_responder *responder, const struct vb_responder
 /* Takes a packet that is not VB_IS_ANSWER. */
 void vb_responder_on_packet(struct vb_responder *responder, const struct vb_packet *packet,
                             const void *payload, uint64_t now_ps);
+
+static inline bool vb_responder_has_answers(const struct vb_responder *responder)
+{
+    return responder->ack_due || responder->nak != 0 || responder->cnp_due ||
+           (responder->replies != NULL && responder->replies->head != responder->replies->tail);
+}
 
 /* Gives the next answer or CNP. If it has a payload, the driver reads that from `source`. */
 bool vb_responder_next(struct vb_responder *responder, struct vb_packet *packet,

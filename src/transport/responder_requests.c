@@ -118,7 +118,7 @@ bool vb_request_may_pass(const struct vb_responder *responder, const struct vb_a
            arrival->packet->offset == offset_in_open(responder, arrival->psn);
 }
 
-static struct vb_reply *reply_at(struct vb_replies *replies, uint32_t position)
+static struct vb_owed_reply *reply_at(struct vb_replies *replies, uint32_t position)
 {
     return &replies->queue[position % VB_COUNT(replies->queue)];
 }
@@ -129,13 +129,13 @@ static void queue_reply(struct vb_responder *responder, const struct vb_arrival 
     const struct vb_packet *packet = arrival->packet;
     const bool is_atomic = (arrival->traits & VB_HAS_ATOMIC_ETH) != 0;
     *reply_at(responder->replies, responder->replies->tail++) =
-        (struct vb_reply){.source = {packet->address, packet->key, packet->number},
-                          .original = original,
-                          .psn = arrival->psn,
-                          .bytes = is_atomic ? 0 : packet->length,
-                          .flags = packet->flags & VB_PACKET_RESENT,
-                          .is_atomic = is_atomic,
-                          .is_repeat = is_repeat};
+        (struct vb_owed_reply){.source = {packet->address, packet->key, packet->number},
+                               .original = original,
+                               .psn = arrival->psn,
+                               .bytes = is_atomic ? 0 : packet->length,
+                               .flags = packet->flags & VB_PACKET_RESENT,
+                               .is_atomic = is_atomic,
+                               .is_repeat = is_repeat};
 }
 
 static uint32_t psns_of(const struct vb_responder *responder, uint32_t bytes)
@@ -163,7 +163,7 @@ static enum ibv_wc_status execute_with_reply(struct vb_responder *responder,
         settings->counters[VB_COUNT_RX_READ_REQUESTS]++;
     } else {
         settings->counters[VB_COUNT_RX_ATOMIC_REQUESTS]++;
-        replies->results[replies->atomics++ % VB_MAX_RD_ATOMIC] =
+        replies->results[replies->atomics++ % VB_MOST_READS] =
             (struct vb_atomic_result){original, arrival->psn};
     }
     queue_reply(responder, arrival, original, false);
@@ -205,7 +205,7 @@ enum ibv_wc_status vb_request_execute(struct vb_responder *responder,
 
 static bool recall_atomic(const struct vb_replies *replies, uint32_t psn, uint64_t *original)
 {
-    for (uint32_t i = 0; i < vb_min(replies->atomics, VB_MAX_RD_ATOMIC); i++) {
+    for (uint32_t i = 0; i < vb_min(replies->atomics, VB_MOST_READS); i++) {
         if (replies->results[i].psn == psn) {
             *original = replies->results[i].original;
             return true;
@@ -220,7 +220,7 @@ static bool drop_replies_from(struct vb_responder *responder, uint32_t psn)
 {
     struct vb_replies *replies = responder->replies;
     for (; replies->tail != replies->head; replies->tail--) {
-        const struct vb_reply *last = reply_at(replies, replies->tail - 1);
+        const struct vb_owed_reply *last = reply_at(replies, replies->tail - 1);
         if (vb_psn_before(last->psn, psn)) {
             return psn - last->psn >= psns_of(responder, last->bytes);
         }
@@ -247,7 +247,7 @@ void vb_request_repeat(struct vb_responder *responder, const struct vb_arrival *
         return;
     }
     /* New requests must always find room. */
-    if (replies->tail - replies->head < VB_COUNT(replies->queue) - VB_MAX_RD_ATOMIC) {
+    if (replies->tail - replies->head < VB_COUNT(replies->queue) - VB_MOST_READS) {
         queue_reply(responder, arrival, original, true);
     }
 }

@@ -163,6 +163,12 @@ void vb_frame_seal(uint8_t *bytes, uint32_t length)
     memcpy(bytes + length - VB_VCRC_BYTES, &vcrc, sizeof vcrc);
 }
 
+void vb_frame_readdress(uint8_t *bytes, uint16_t dlid, uint16_t slid)
+{
+    vb_put(&(uint8_t *){bytes + 2}, 2, dlid);
+    vb_put(&(uint8_t *){bytes + 6}, 2, slid);
+}
+
 static bool decode_lrh(const uint8_t *at, uint32_t length, struct vb_frame_address *address)
 {
     const uint64_t lane_and_version = vb_take(&at, 1);

@@ -7,6 +7,7 @@
 
 enum {
     VB_MAC_BYTES = 6,
+    VB_FRAME_CHECK_BYTES = 4,
     VB_ROCE_UDP_PORT = 4791,
     VB_MAX_PAYLOAD_BYTES = 4096,
     VB_MAX_HEADER_BYTES = 128,
@@ -43,6 +44,9 @@ uint32_t vb_frame_encode(const struct vb_frame_address *address, const struct vb
 /* Fills in an InfiniBand frame's VCRC. It guards one cable, as Ethernet's frame check does, and no
  * library has a fast one, so it is worked out only for frames that somebody will look at. */
 void vb_frame_seal(uint8_t *bytes, uint32_t length);
+
+/* Gives a global InfiniBand frame the LIDs of its next subnet, as a router does. */
+void vb_frame_readdress(uint8_t *bytes, uint16_t dlid, uint16_t slid);
 
 struct vb_frame {
     struct vb_frame_address address;

@@ -12,8 +12,16 @@ static const struct operation operations[] = {
     {"atomic", IBV_WR_ATOMIC_FETCH_AND_ADD, 8},
 };
 
+static void need_a_target_that_serves_while_stopped(void)
+{
+    if (getenv("CONFORMANCE_PACKETS") != NULL) {
+        skip_because("a stopped process cannot answer packets");
+    }
+}
+
 static void stopped_target_serves_every_operation(void)
 {
+    need_a_target_that_serves_while_stopped();
     struct end *end = start_pair((struct shape){0});
     if (turn_of(end->peer)) {
         post_receive(end->peer, 1, 0, KIB);
@@ -52,6 +60,7 @@ static struct end *start_watched_initiator(void)
 
 static void target_stopped_at_any_moment_holds_nobody_up(void)
 {
+    need_a_target_that_serves_while_stopped();
     const struct operation *row = current_row();
     struct end *initiator = start_watched_initiator();
     atomic_uint *done = shared_zeros(sizeof *done);

@@ -154,7 +154,7 @@ struct rig *rig_open(enum vb_service service, bool selective, struct vb_impairme
     rig->settings = (struct vb_transport_settings){
         .service = service,
         .limits = {IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC,
-                   IBV_MTU_256, VB_MAX_RD_ATOMIC},
+                   IBV_MTU_256, VB_MOST_READS},
         .selective = selective,
         .window = selective ? WINDOW : 16,
         .counters = rig->counters,

@@ -1,7 +1,9 @@
 #include "live/adapter/backlog.h"
 
 #include "base/clock.h"
+#include "live/adapter/diversion.h"
 #include "live/adapter/pacer.h"
+#include "live/adapter/packets.h"
 #include "live/adapter/route.h"
 #include "live/adapter/stalled.h"
 
@@ -23,6 +25,8 @@ static void clear_retry(struct vb_qp *qp)
 static void clear_timers(struct vb_qp *qp)
 {
     clear_retry(qp);
+    qp->sends.by_packets = false;
+    qp->sends.reports_drained = false;
     if (qp->sends.pacer != NULL) {
         vb_pacer_rebook(qp->sends.pacer, 0);
     }
@@ -99,9 +103,30 @@ static void complete_carried(struct vb_qp *qp, uint64_t due_by_ns)
 
 void vb_backlog_drain(struct vb_qp *qp)
 {
-    if (qp->sends.pacer != NULL) {
+    if (qp->sends.pacer != NULL && !qp->sends.by_packets) {
         complete_carried(qp, VB_NEVER);
     }
+}
+
+void vb_backlog_report_drained(struct vb_qp *qp)
+{
+    if (qp->sends.by_packets) {
+        qp->sends.reports_drained = true;
+        vb_packets_advance(qp);
+    } else {
+        vb_qp_report(qp, IBV_EVENT_SQ_DRAINED);
+    }
+}
+
+VB_COLD bool vb_backlog_divert(struct vb_qp *qp)
+{
+    if (!vb_packets_take_over(qp)) {
+        return false;
+    }
+    vb_backlog_drain(qp);
+    clear_timers(qp);
+    qp->sends.by_packets = true;
+    return true;
 }
 
 /* It stops at what was due when it began, so that a poll returns even if the links outrun memory.
@@ -137,6 +162,11 @@ static void advance_paced(struct vb_qp *qp, struct vb_pacer *pacer)
 void vb_backlog_advance(struct vb_qp *qp)
 {
     while (vb_has_backlog(qp) && vb_qp_state(qp) == IBV_QPS_RTS) {
+        if (qp->sends.by_packets ||
+            (vb_packets_are_due(qp, vb_backlog_request(qp, 0)) && vb_backlog_divert(qp))) {
+            vb_packets_advance(qp);
+            return;
+        }
         if (qp->sends.pacer != NULL) {
             advance_paced(qp, qp->sends.pacer);
             return;
@@ -217,7 +247,7 @@ __attribute__((noinline)) int vb_backlog_add(struct vb_qp *qp, const struct ibv_
             vb_send_finish(qp, request, (struct vb_outcome){.status = tried});
         }
         vb_stalled_watch(qp);
-    } else if (qp->sends.pacer != NULL) {
+    } else if (qp->sends.pacer != NULL || qp->sends.by_packets) {
         vb_backlog_resume(qp);
     }
     return 0;

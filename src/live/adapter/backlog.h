@@ -19,6 +19,9 @@ static inline struct ibv_send_wr *vb_backlog_request(const struct vb_qp *qp, uin
 /* `tried` is how its first try ended, or IBV_WC_SUCCESS when it has had none. 0 or ENOMEM. */
 int vb_backlog_add(struct vb_qp *qp, const struct ibv_send_wr *request, enum ibv_wc_status tried);
 
+/* Hands the backlog, and all that is posted later, to the packet path, if that can start. */
+bool vb_backlog_divert(struct vb_qp *qp);
+
 /* Works through the backlog until it is empty or must wait. */
 void vb_backlog_advance(struct vb_qp *qp);
 /* When that is next worth doing. */
@@ -27,5 +30,7 @@ uint64_t vb_backlog_due_ns(const struct vb_qp *qp);
 void vb_backlog_resume(struct vb_qp *qp);
 /* Completes now what has been carried out, and only awaits its time. */
 void vb_backlog_drain(struct vb_qp *qp);
+/* Raises IBV_EVENT_SQ_DRAINED once no request is half done. */
+void vb_backlog_report_drained(struct vb_qp *qp);
 void vb_backlog_flush(struct vb_qp *qp);
 void vb_backlog_reset(struct vb_qp *qp);

@@ -4,8 +4,6 @@
 #include "live/adapter/deliver.h"
 #include "live/adapter/route.h"
 #include "live/memory/address_space.h"
-#include "live/memory/atomic.h"
-#include "live/memory/copy.h"
 #include "live/memory/reach.h"
 #include "live/shared/counters.h"
 
@@ -24,8 +22,7 @@ struct exchange {
 VB_COLD static enum ibv_wc_status refuse(const struct exchange *exchange, enum ibv_wc_status status)
 {
     if (exchange->reliable) {
-        vb_target_fail(exchange->target, status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
-                                                                         : IBV_EVENT_QP_REQ_ERR);
+        vb_target_refuse(exchange->target, status);
     }
     return status;
 }
@@ -90,27 +87,12 @@ __attribute__((noinline)) static enum ibv_wc_status do_atomic(const struct excha
         return IBV_WC_LOC_LEN_ERR;
     }
     uint64_t original = 0;
-    enum vb_transferred result = VB_TRANSFERRED;
-    for (bool concluded = false; !concluded;) {
-        struct vb_place place;
-        const bool allowed = vb_key_follow(request->wr.atomic.rkey, remote_user(exchange),
-                                           request->wr.atomic.remote_addr, VB_ATOMIC_BYTES,
-                                           IBV_ACCESS_REMOTE_ATOMIC, &place) != NULL;
-        const enum vb_moved moved =
-            allowed ? vb_reach_atomic(&exchange->receiver->visit, place, operation, &original)
-                    : VB_MOVE_REMOTE_FAULT;
-        concluded = vb_transfer_conclude(exchange->receiver, moved, &result);
-    }
-
-    const char *bytes = (const char *)&original;
-    for (uint32_t i = 0; result == VB_TRANSFERRED && i < exchange->message.count; i++) {
-        const struct vb_piece *piece = &exchange->message.pieces[i];
-        if (exchange->message.intact) {
-            memcpy(piece->bytes, bytes, piece->length);
-        } else {
-            vb_copy_to_self((uint64_t)piece->bytes, bytes, piece->length);
-        }
-        bytes += piece->length;
+    const struct ibv_sge word = {request->wr.atomic.remote_addr, VB_ATOMIC_BYTES,
+                                 request->wr.atomic.rkey};
+    const enum vb_transferred result =
+        vb_transfer_atomic(exchange->receiver, word, remote_user(exchange), operation, &original);
+    if (result == VB_TRANSFERRED) {
+        vb_message_fill(&exchange->message, (const char *)&original);
     }
     return status_of(exchange, result);
 }
@@ -126,12 +108,7 @@ static enum ibv_wc_status respond(const struct vb_qp *qp, const struct exchange 
                     exchange->message.length > qp->route.longest)) {
         return IBV_WC_RETRY_EXC_ERR;
     }
-    if (VB_UNLIKELY(!atomic_load_explicit(&target->established, memory_order_relaxed))) {
-        atomic_store(&target->established, true);
-        if (atomic_load(&target->state) == IBV_QPS_RTR) {
-            vb_record_raise(target, IBV_EVENT_COMM_EST);
-        }
-    }
+    vb_record_establish(target);
     const struct vb_responder_limits limits = {target->access, target->path_mtu,
                                                target->max_dest_rd_atomic};
     if (VB_UNLIKELY(!vb_request_is_valid(limits, needed, exchange->request->wr.atomic.remote_addr,
@@ -194,14 +171,6 @@ static inline void account(struct vb_qp *qp, uint32_t length, unsigned needed, b
     }
 }
 
-/* An XRC request names a shared receive queue, whose process has the memory and the completions. */
-static bool find_xrc_receiver(const struct vb_target *target, uint32_t number,
-                              struct vb_target *receiver)
-{
-    return vb_target_find(receiver, number & VB_QPN_MASK, target->record->adapter, VB_TYPE_SRQ) &&
-           receiver->record->xrc_domain == target->record->xrc_domain;
-}
-
 /* Begins the visit to whoever has the memory. Otherwise gives how the request will end. */
 static enum ibv_wc_status enter(struct vb_qp *qp, struct exchange *exchange,
                                 struct vb_target *xrc_receiver, struct vb_visitor *visitor)
@@ -210,8 +179,8 @@ static enum ibv_wc_status enter(struct vb_qp *qp, struct exchange *exchange,
     while (vb_qp_has_route(qp)) {
         struct vb_target *receiver = &qp->route.target;
         if (VB_UNLIKELY(qp->type == IBV_QPT_XRC_SEND)) {
-            if (!find_xrc_receiver(receiver, exchange->request->qp_type.xrc.remote_srqn,
-                                   xrc_receiver)) {
+            if (!vb_target_find_xrc_receiver(receiver, exchange->request->qp_type.xrc.remote_srqn,
+                                             xrc_receiver)) {
                 return IBV_WC_REM_INV_REQ_ERR;
             }
             receiver = xrc_receiver;

@@ -1,6 +1,8 @@
 /* Adding completions, and the events that wake a program for them. */
 #include "live/adapter/cq.h"
 
+#include "live/adapter/packets.h"
+
 #include <errno.h>
 #include <fcntl.h>
 
@@ -52,6 +54,7 @@ int vb_cq_arm(struct ibv_cq *cq, int solicited_only)
     if (own->channel == NULL) {
         return 0;
     }
+    vb_packets_before_sleep();
     const uint32_t wanted = solicited_only ? VB_ARMED_SOLICITED : VB_ARMED_ANY;
     uint32_t arming = 0;
     do {

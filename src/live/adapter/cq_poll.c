@@ -3,6 +3,7 @@
 
 #include "live/adapter/idle.h"
 #include "live/adapter/numbers.h"
+#include "live/adapter/packets.h"
 #include "live/adapter/qp.h"
 #include "live/adapter/stalled.h"
 #include "live/memory/help.h"
@@ -100,7 +101,8 @@ VB_HOT_PATH static int take(struct vb_cq *cq, int most, struct ibv_wc *completio
 /* False when there is nothing to take. */
 static bool begin_poll(struct vb_cq *cq)
 {
-    const bool helped = vb_help_peers();
+    bool helped = vb_help_peers();
+    helped |= vb_packets_poll();
     vb_stalled_retry_early();
     if (vb_cq_holds_completions(cq)) {
         vb_spin_lock(&cq->lock);

@@ -2,10 +2,8 @@
 #include "live/adapter/requester.h"
 
 #include "live/adapter/deliver.h"
-#include "live/adapter/path.h"
+#include "live/adapter/flood.h"
 #include "live/adapter/route.h"
-#include "live/fabric/address.h"
-#include "live/shared/claims.h"
 #include "live/shared/counters.h"
 #include "wire/route_header.h"
 
@@ -18,25 +16,13 @@ struct datagram {
     struct vb_message message;
     uint8_t route_header[VB_GRH_BYTES];
     struct vb_traffic traffic;
-    bool reached_a_host;
+    struct vb_flood flood;
 };
 
 static void add_route_header(struct datagram *datagram, uint32_t payload_length)
 {
     const struct vb_context *context = datagram->qp->object.context;
-    const struct ibv_global_route *route = &datagram->path->grh;
-    struct ibv_gid_entry own = {.gid_type = IBV_GID_TYPE_IB};
-    vb_adapter_gid(context->fabric, context->adapter, route->sgid_index, &own);
-
-    struct vb_route_header header = {.kind = VB_ROUTE_GRH,
-                                     .source = own.gid,
-                                     .destination = route->dgid,
-                                     .flow_label = route->flow_label,
-                                     .traffic_class = route->traffic_class,
-                                     .hop_limit = route->hop_limit};
-    if (own.gid_type == IBV_GID_TYPE_ROCE_V2) {
-        header.kind = vb_gid_is_ipv4(&own.gid) ? VB_ROUTE_IPV4 : VB_ROUTE_IPV6;
-    }
+    const struct vb_route_header header = vb_path_route_header(context, datagram->path);
     if (vb_fabric_is_ethernet(context->fabric)) {
         datagram->source.sl = (uint8_t)header.kind;
     }
@@ -71,73 +57,9 @@ static void deliver_to(const struct datagram *datagram, uint32_t adapter, uint32
     }
 }
 
-static struct vb_claim *next_member(const struct datagram *datagram, struct vb_claim *after)
+static void deliver_copy(const struct vb_flood *flood, uint32_t adapter, uint32_t qpn)
 {
-    const struct vb_claim_subject members =
-        vb_multicast_subject(VB_NO_ADAPTER, &datagram->path->grh.dgid);
-    return vb_claim_next(vb_self.arena, &members, after);
-}
-
-static uint32_t cable_of(const struct vb_claim *member)
-{
-    return vb_fabric_adapter(vb_self.fabric, member->adapter)->cable_port;
-}
-
-/* A card hands a copy to each attached queue pair, of its own and of its virtual functions. */
-static void deliver_to_card(const struct datagram *datagram, uint32_t cable_port)
-{
-    const struct vb_qp *qp = datagram->qp;
-    for (struct vb_claim *member = NULL; (member = next_member(datagram, member)) != NULL;) {
-        if (cable_of(member) == cable_port &&
-            !(qp->blocks_own_multicast && member->value == qp->number)) {
-            deliver_to(datagram, member->adapter, member->value);
-        }
-    }
-}
-
-static void on_copy_sent(void *context, uint32_t port, uint32_t receiver)
-{
-    struct datagram *datagram = context;
-    vb_count_hop(vb_self.arena, vb_self.fabric, port, datagram->traffic);
-    if (receiver != VB_NO_ADAPTER) {
-        datagram->reached_a_host = true;
-        deliver_to_card(datagram, vb_fabric_adapter(vb_self.fabric, receiver)->cable_port);
-    }
-}
-
-/* Programs that attach to a made-up multicast LID, without joining, work under the built-in
- * manager: each other card with a member gets a copy by its unicast route. */
-static void deliver_without_tables(struct datagram *datagram, uint32_t own_cable)
-{
-    for (struct vb_claim *member = NULL; (member = next_member(datagram, member)) != NULL;) {
-        struct vb_claim *first = next_member(datagram, NULL);
-        while (first != NULL && cable_of(first) != cable_of(member)) {
-            first = next_member(datagram, first);
-        }
-        struct vb_route route;
-        if (first != member ||
-            !vb_route_between(vb_self.fabric, own_cable, cable_of(member), &route)) {
-            continue;
-        }
-        for (uint32_t hop = 1; hop < route.hop_count; hop++) {
-            on_copy_sent(datagram, route.hops[hop],
-                         hop + 1 == route.hop_count ? route.adapter : VB_NO_ADAPTER);
-        }
-    }
-}
-
-static void deliver_to_group(struct datagram *datagram, const struct vb_heading *heading)
-{
-    const uint32_t own_cable = vb_cable_port(vb_self.fabric, heading->port);
-    const struct vb_route_query query = {
-        .port = heading->port, .dlid = heading->dlid, .sl = heading->sl};
-    datagram->traffic.multicast = true;
-    datagram->reached_a_host = false;
-    deliver_to_card(datagram, own_cable);
-    vb_route_trace_multicast(vb_self.fabric, &query, on_copy_sent, datagram);
-    if (!datagram->reached_a_host && vb_self.fabric->settings.manager == VB_MANAGER_BUILTIN) {
-        deliver_without_tables(datagram, own_cable);
-    }
+    deliver_to(VB_CONTAINER(flood, const struct datagram, flood), adapter, qpn);
 }
 
 static void deliver_to_one(struct datagram *datagram, struct vb_ah *ah, uint32_t length)
@@ -195,8 +117,10 @@ struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr
     qp->sends.next_psn = (qp->sends.next_psn + 1) & VB_PSN_MASK;
     if (VB_LIKELY((request->wr.ud.remote_qpn & VB_QPN_MASK) != VB_MULTICAST_QPN)) {
         deliver_to_one(&datagram, ah, length);
-    } else if (vb_path_is_multicast(context, &ah->path) && port->logical == VB_PORT_ACTIVE) {
-        deliver_to_group(&datagram, &ah->heading);
+    } else {
+        datagram.flood = (struct vb_flood){
+            .qp = qp, .ah = ah, .traffic = datagram.traffic, .deliver = deliver_copy};
+        vb_flood_group(&datagram.flood);
     }
     return (struct vb_outcome){IBV_WC_SUCCESS, length};
 }

@@ -3,7 +3,6 @@
 #include "live/adapter/cq.h"
 #include "live/memory/reach.h"
 #include "live/shared/counters.h"
-#include "live/shared/receive_ring.h"
 
 enum {
     STAGES_TO_TRY = 8
@@ -118,7 +117,7 @@ static enum ibv_wc_status place(const struct vb_delivery *delivery,
         if (VB_UNLIKELY(parcel->draft.header.length > receive->length)) {
             return IBV_WC_LOC_LEN_ERR;
         }
-        if (leave_to_poll(delivery, &buffers, parcel)) {
+        if (delivery->open == NULL && leave_to_poll(delivery, &buffers, parcel)) {
             return IBV_WC_SUCCESS;
         }
     }
@@ -147,7 +146,7 @@ static struct vb_completion_header describe(const struct vb_delivery *delivery,
     return (struct vb_completion_header){
         .queue = ring->number,
         .qpn = delivery->target->number,
-        .length = delivery->message->length +
+        .length = delivery->offset + delivery->message->length +
                   (datagram && !delivery->has_route_header ? VB_GRH_BYTES : 0),
         .immediate = flags != 0 ? delivery->request->imm_data : 0,
         .slot = receive->slot,
@@ -180,6 +179,19 @@ static bool invalidate_if_asked(const struct vb_delivery *delivery)
            vb_key_invalidate(delivery->request->invalidate_rkey, user);
 }
 
+static uint32_t slot_of(const struct vb_taken_receive *receive)
+{
+    return receive->position << 16 | receive->slot;
+}
+
+/* A reset or a flush takes an open receive away, and says so in the record. */
+static bool has_open_receive(const struct vb_delivery *delivery, const struct vb_receive_ring *ring)
+{
+    const struct vb_open_receive *open = delivery->open;
+    return open != NULL && open->queue == ring->number &&
+           atomic_load(&delivery->target->record->slot_in_use) == slot_of(&open->taken);
+}
+
 enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
 {
     const struct vb_target *receiver = delivery->receiver;
@@ -193,23 +205,31 @@ enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
     if (VB_UNLIKELY(!vb_target_is_current(receiver))) {
         return IBV_WC_RETRY_EXC_ERR;
     }
-    struct vb_taken_receive receive;
-    if (VB_UNLIKELY(!vb_receive_take(slice, ring, &receive))) {
-        return IBV_WC_RNR_RETRY_EXC_ERR;
+    struct vb_taken_receive whole;
+    struct vb_open_receive *open = delivery->open;
+    struct vb_taken_receive *receive = open != NULL ? &open->taken : &whole;
+    if (!has_open_receive(delivery, ring)) {
+        if (VB_UNLIKELY(!vb_receive_take(slice, ring, receive))) {
+            return IBV_WC_RNR_RETRY_EXC_ERR;
+        }
+        atomic_store_explicit(&target->slot_in_use, slot_of(receive), memory_order_relaxed);
+        check_limit(slice, ring, receive->position);
     }
-    atomic_store_explicit(&target->slot_in_use, receive.position << 16 | receive.slot,
-                          memory_order_relaxed);
-    check_limit(slice, ring, receive.position);
 
     struct parcel parcel;
-    parcel.draft = (struct vb_completion_draft){.header = describe(delivery, ring, &receive),
+    parcel.draft = (struct vb_completion_draft){.header = describe(delivery, ring, receive),
                                                 .body = parcel.bytes,
                                                 .source = delivery->source};
     const bool invalidation_failed = !invalidate_if_asked(delivery);
     const enum ibv_wc_status status = VB_UNLIKELY(invalidation_failed)
                                           ? IBV_WC_LOC_ACCESS_ERR
-                                          : place(delivery, &receive, &parcel);
-    if (VB_UNLIKELY(status == IBV_WC_RETRY_EXC_ERR)) {
+                                          : place(delivery, receive, &parcel);
+    const bool stays_open =
+        status == IBV_WC_RETRY_EXC_ERR || (delivery->is_partial && status == IBV_WC_SUCCESS);
+    if (open != NULL) {
+        open->queue = stays_open ? ring->number : 0;
+    }
+    if (VB_UNLIKELY(stays_open)) {
         return status;
     }
     parcel.draft.header.status = (uint8_t)status;

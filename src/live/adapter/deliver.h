@@ -1,8 +1,16 @@
-/* The responder's part in a request that uses up a receive, done by the requester's thread. */
+/* The responder's part in a request that uses up a receive, done by the requester's thread on the
+ * direct path, and a packet at a time on the packet path. */
 #pragma once
 
 #include "live/adapter/transfer.h"
 #include "live/shared/completion_ring.h"
+#include "live/shared/receive_ring.h"
+
+/* The receive that a message of several packets is filling. */
+struct vb_open_receive {
+    struct vb_taken_receive taken;
+    uint32_t queue; /* The number of the queue that it came from; 0 when there is none. */
+};
 
 struct vb_delivery {
     const struct vb_target *target;
@@ -13,6 +21,11 @@ struct vb_delivery {
     const struct vb_datagram_source *source; /* Of a datagram; otherwise NULL. */
     const struct ibv_send_wr *request;
     bool has_route_header; /* It is the message's first piece. */
+
+    /* The packet path's: `message` is the part from `offset` on. */
+    bool is_partial; /* More follows. */
+    uint32_t offset;
+    struct vb_open_receive *open;
 };
 
 /* Gives what a reliable requester would learn: IBV_WC_RNR_RETRY_EXC_ERR stands for a single RNR

@@ -34,6 +34,22 @@ struct vb_heading vb_path_heading(const struct vb_context *context, const struct
     return heading;
 }
 
+struct vb_route_header vb_path_route_header(const struct vb_context *context,
+                                            const struct ibv_ah_attr *path)
+{
+    const struct ibv_global_route *route = &path->grh;
+    struct ibv_gid_entry own = {.gid_type = IBV_GID_TYPE_IB};
+    vb_adapter_gid(context->fabric, context->adapter, route->sgid_index, &own);
+    const enum vb_route_kind over_ip = vb_gid_is_ipv4(&own.gid) ? VB_ROUTE_IPV4 : VB_ROUTE_IPV6;
+    return (struct vb_route_header){.kind = own.gid_type == IBV_GID_TYPE_ROCE_V2 ? over_ip
+                                                                                 : VB_ROUTE_GRH,
+                                    .source = own.gid,
+                                    .destination = route->dgid,
+                                    .flow_label = route->flow_label,
+                                    .traffic_class = route->traffic_class,
+                                    .hop_limit = route->hop_limit};
+}
+
 bool vb_path_is_multicast(const struct vb_context *context, const struct ibv_ah_attr *path)
 {
     return path->is_global && vb_gid_is_multicast(&path->grh.dgid) &&
@@ -76,6 +92,7 @@ VB_COLD static struct vb_arrival find_arrival(const struct vb_fabric *fabric,
     return (struct vb_arrival){.adapter = route.adapter,
                                .mtu = route.mtu,
                                .is_routed = route.router_lid != 0,
+                               .is_impaired = vb_route_is_impaired(fabric, &route),
                                .path_bits = route.dlid &
                                             ((1U << vb_port_state(fabric, route.port)->lmc) - 1)};
 }

@@ -3,11 +3,16 @@
 
 #include "live/adapter/context.h"
 #include "live/adapter/domains.h"
+#include "wire/route_header.h"
 
 /* Gives 0 or an errno value. */
 int vb_path_check(const struct vb_context *context, const struct ibv_ah_attr *path);
 
 struct vb_heading vb_path_heading(const struct vb_context *context, const struct ibv_ah_attr *path);
+
+/* For a global path. */
+struct vb_route_header vb_path_route_header(const struct vb_context *context,
+                                            const struct ibv_ah_attr *path);
 
 bool vb_path_is_multicast(const struct vb_context *context, const struct ibv_ah_attr *path);
 
@@ -16,6 +21,7 @@ struct vb_arrival {
     uint32_t adapter : 20; /* Unless `mtu` is 0, which means that it is lost. */
     uint32_t mtu : 3;      /* The least on the way. */
     uint32_t is_routed : 1;
+    uint32_t is_impaired : 1;
     uint32_t path_bits : 7; /* Which of the receiver's LIDs it went to. */
 };
 

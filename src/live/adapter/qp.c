@@ -3,6 +3,7 @@
 
 #include "live/adapter/numbers.h"
 #include "live/adapter/pacer.h"
+#include "live/adapter/packets.h"
 #include "live/shared/claims.h"
 #include "live/shared/reclaim.h"
 #include "transport/qp_state.h"
@@ -31,12 +32,14 @@ static void release_qp(struct vb_object *object)
 {
     struct vb_qp *qp = (struct vb_qp *)object;
     if (qp->claim != NULL) {
+        vb_packets_release(qp);
         leave_xrc_target(qp);
     } else if (qp->record != NULL) {
         vb_qp_detach_all(qp);
         vb_spin_lock(&qp->sends.lock);
         vb_qp_enter_reset(qp);
         vb_spin_unlock(&qp->sends.lock);
+        vb_packets_release(qp);
         vb_numbered(qp->number)->qp = NULL;
         vb_number_return(qp->record);
     }

@@ -21,9 +21,12 @@ struct vb_send_queue {
     uint32_t next_psn;
     uint32_t opcodes;
     bool signals_all;
+    bool by_packets;        /* The packet path has the backlog, and takes all that is posted. */
+    bool reports_drained;   /* An event is due once the packet path has none in flight. */
     struct vb_pacer *pacer; /* NULL unless it is paced or has had a rate limit. */
 
     struct vb_request_store backlog; /* By position, for those not yet executed. */
+    struct vb_sender *sender;        /* NULL until it has been on the packet path. */
     struct vb_retry retry;
     bool retries_early;
     bool is_stalled; /* It is on the list of such queues. */
@@ -44,6 +47,8 @@ struct vb_qp_route {
     uint32_t longest;         /* A longer message has packets that some link cannot carry. */
     struct vb_target target;
     uint8_t path_in_use; /* Which of the record's headings the attributes show as primary. */
+    bool crosses_fault;  /* As of `fault_stamp`; see diversion.c. */
+    uint32_t fault_stamp;
 };
 
 struct vb_qp {

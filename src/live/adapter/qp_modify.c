@@ -3,6 +3,7 @@
 
 #include "live/adapter/backlog.h"
 #include "live/adapter/pacer.h"
+#include "live/adapter/packets.h"
 #include "live/adapter/path.h"
 #include "live/adapter/route.h"
 #include "live/adapter/warm_up.h"
@@ -179,7 +180,7 @@ static int modify(struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mas
         vb_backlog_drain(qp);
     }
     if ((mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) != 0 && attr->en_sqd_async_notify != 0) {
-        vb_qp_report(qp, IBV_EVENT_SQ_DRAINED); /* No request is ever left half done. */
+        vb_backlog_report_drained(qp);
     }
     return 0;
 }
@@ -190,6 +191,7 @@ int vb_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
     int error = vb_object_check(&own->object, qp->handle);
     if (error == 0) {
         vb_control_lock();
+        vb_packets_catch_up();
         vb_spin_lock(&own->sends.lock);
         error = modify(own, attr, (unsigned)mask);
         vb_spin_unlock(&own->sends.lock);

@@ -1,15 +1,11 @@
 #include "live/adapter/route.h"
 
+#include "live/adapter/diversion.h"
 #include "live/adapter/path.h"
 #include "live/fabric/address.h"
 #include "live/shared/counters.h"
 #include "transport/responder.h"
 #include "wire/sizes.h"
-
-static const struct vb_heading *heading_in_use(const struct vb_qp_record *record)
-{
-    return &record->headings[atomic_load(&record->migration) & VB_PATH_IN_USE];
-}
 
 void vb_qp_publish_paths(struct vb_qp *qp, unsigned mask)
 {
@@ -105,7 +101,7 @@ static bool bring_peer_along(struct vb_qp *qp)
 static bool finds_way_back(struct vb_qp *qp, struct vb_route *way)
 {
     const struct vb_qp_record *peer = qp->route.target.record;
-    const struct vb_heading back = *heading_in_use(peer);
+    const struct vb_heading back = *vb_record_heading(peer);
     if (qp->type == IBV_QPT_UC) {
         return is_addressed_to(&back, peer->adapter, qp->record->adapter);
     }
@@ -140,7 +136,8 @@ VB_COLD bool vb_qp_find_route(struct vb_qp *qp, uint32_t epoch)
     route->longest = qp->attr.path_mtu <= mtu ? UINT32_MAX : vb_mtu_bytes(mtu);
     route->epoch = epoch;
     const bool plain = qp->type == IBV_QPT_RC && peer->path_mtu == qp->attr.path_mtu &&
-                       peer->max_dest_rd_atomic != 0 && route->longest == UINT32_MAX;
+                       peer->max_dest_rd_atomic != 0 && route->longest == UINT32_MAX &&
+                       !vb_packets_are_due(qp, NULL);
     route->shortcut_access = plain ? peer->access : 0;
     return true;
 }

@@ -24,6 +24,11 @@ bool vb_qp_migrate(struct vb_qp *qp);
 /* Brings the attributes up to date after a migration, which the peer may have made. */
 void vb_qp_follow_migration(struct vb_qp *qp);
 
+static inline const struct vb_heading *vb_record_heading(const struct vb_qp_record *record)
+{
+    return &record->headings[atomic_load(&record->migration) & VB_PATH_IN_USE];
+}
+
 /* The P_Key that a queue pair of any process uses now. */
 static inline uint16_t vb_record_pkey(const struct vb_qp_record *record)
 {

@@ -1,6 +1,7 @@
 #include "live/adapter/send_queue.h"
 
 #include "live/adapter/backlog.h"
+#include "live/adapter/diversion.h"
 #include "live/adapter/window.h"
 #include "transport/qp_state.h"
 
@@ -91,13 +92,16 @@ void vb_send_finish(struct vb_qp *qp, const struct ibv_send_wr *request, struct 
 int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
     if (VB_UNLIKELY(vb_has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS ||
-                    qp->sends.pacer != NULL)) {
+                    qp->sends.pacer != NULL || qp->sends.by_packets)) {
+        return vb_backlog_add(qp, request, IBV_WC_SUCCESS);
+    }
+    const bool is_done = request->num_sge == 1 && vb_request_by_shortcut(qp, request);
+    if (!is_done && vb_packets_are_due(qp, request) && vb_backlog_divert(qp)) {
         return vb_backlog_add(qp, request, IBV_WC_SUCCESS);
     }
     const struct vb_outcome outcome =
-        request->num_sge == 1 && vb_request_by_shortcut(qp, request)
-            ? (struct vb_outcome){IBV_WC_SUCCESS, request->sg_list->length}
-            : vb_send_execute(qp, request);
+        is_done ? (struct vb_outcome){IBV_WC_SUCCESS, request->sg_list->length}
+                : vb_send_execute(qp, request);
     if (VB_UNLIKELY(vb_outcome_must_wait(outcome))) {
         return vb_backlog_add(qp, request, outcome.status);
     }

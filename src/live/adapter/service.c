@@ -4,6 +4,7 @@
 #include "live/adapter/context.h"
 #include "live/adapter/cq.h"
 #include "live/adapter/numbers.h"
+#include "live/adapter/packets.h"
 #include "live/adapter/qp.h"
 #include "live/adapter/srq.h"
 #include "live/adapter/stalled.h"
@@ -80,6 +81,7 @@ static void *serve(void *ready)
         vb_control_lock();
         due_ns = attend(atomic_exchange(&vb_self.record->attention, 0));
         vb_control_unlock();
+        due_ns = vb_min(due_ns, vb_packets_serve());
     }
     return NULL;
 }
@@ -103,6 +105,7 @@ static void in_child(void)
     vb_numbers_forget();
     vb_objects_forget();
     vb_stalled_forget();
+    vb_packets_forget();
     vb_control_unlock();
 }
 

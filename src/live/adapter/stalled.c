@@ -35,7 +35,7 @@ static uint64_t ask_for_visits(const struct vb_qp *qp)
 
 void vb_stalled_watch(struct vb_qp *qp)
 {
-    if (!vb_has_backlog(qp)) {
+    if (!vb_has_backlog(qp) || qp->sends.by_packets) {
         return;
     }
     if (!qp->sends.is_stalled) {
@@ -73,7 +73,7 @@ static uint64_t scan(uint64_t now_ns)
         if (sends->retries_early || vb_backlog_due_ns(qp) <= now_ns) {
             vb_backlog_advance(qp);
         }
-        if (!vb_has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS) {
+        if (!vb_has_backlog(qp) || sends->by_packets || vb_qp_state(qp) != IBV_QPS_RTS) {
             sends->is_stalled = false;
             vb_list_remove(link);
         } else {

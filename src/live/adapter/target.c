@@ -14,6 +14,7 @@ bool vb_target_find(struct vb_target *target, uint32_t number, uint32_t adapter,
         return false;
     }
     target->visit.process = record->owner;
+    target->visit.is_home = false;
     target->visit.peer = vb_peer_of(target->visit.process);
     target->record = target->visit.peer != NULL ? record : NULL;
     return target->record != NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "live/memory/move.h"
+#include "wire/sizes.h"
 
 #include <infiniband/verbs.h>
 
@@ -14,6 +15,14 @@ struct vb_target {
 
 /* Finds the queue pair, provided that it is on that adapter, of that type, and able to receive. */
 bool vb_target_find(struct vb_target *target, uint32_t number, uint32_t adapter, uint8_t type);
+
+/* An XRC request names a shared receive queue, whose process has the memory and the completions. */
+static inline bool vb_target_find_xrc_receiver(const struct vb_target *target, uint32_t number,
+                                               struct vb_target *receiver)
+{
+    return vb_target_find(receiver, number & VB_QPN_MASK, target->record->adapter, VB_TYPE_SRQ) &&
+           receiver->record->xrc_domain == target->record->xrc_domain;
+}
 
 /* Whether all that was learnt on finding it still holds. */
 static inline bool vb_target_is_current(const struct vb_target *target)
@@ -33,7 +42,25 @@ static inline bool vb_target_enter(struct vb_target *target, struct vb_visitor *
 /* Has the owner report an asynchronous event. */
 void vb_record_raise(struct vb_qp_record *record, enum ibv_event_type event);
 
+/* A request has come. The first one is reported if the queue pair cannot yet send. */
+static inline void vb_record_establish(struct vb_qp_record *record)
+{
+    if (VB_UNLIKELY(!atomic_load_explicit(&record->established, memory_order_relaxed))) {
+        atomic_store(&record->established, true);
+        if (atomic_load(&record->state) == IBV_QPS_RTR) {
+            vb_record_raise(record, IBV_EVENT_COMM_EST);
+        }
+    }
+}
+
 #define VB_NO_EVENT ((enum ibv_event_type)31)
 
 /* Puts the queue pair in the error state. Its owner flushes it, and reports the event. */
 void vb_target_fail(const struct vb_target *target, enum ibv_event_type event);
+
+/* The same, for a request that a reliable responder refuses with `status`. */
+static inline void vb_target_refuse(const struct vb_target *target, enum ibv_wc_status status)
+{
+    vb_target_fail(target, status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
+                                                           : IBV_EVENT_QP_REQ_ERR);
+}

@@ -1,6 +1,7 @@
 #include "live/adapter/transfer.h"
 
 #include "live/memory/address_space.h"
+#include "live/memory/copy.h"
 #include "live/memory/mappings.h"
 #include "live/memory/reach.h"
 
@@ -48,8 +49,22 @@ void vb_message_flatten(const struct vb_message *message, char *to)
     }
 }
 
-bool vb_transfer_conclude(const struct vb_target *target, enum vb_moved moved,
-                          enum vb_transferred *result)
+void vb_message_fill(const struct vb_message *message, const char *from)
+{
+    for (uint32_t i = 0; i < message->count; i++) {
+        const struct vb_piece *piece = &message->pieces[i];
+        if (message->intact) {
+            memcpy(piece->bytes, from, piece->length);
+        } else {
+            vb_copy_to_self((uint64_t)piece->bytes, from, piece->length);
+        }
+        from += piece->length;
+    }
+}
+
+/* What a move's outcome means. False: the move was revoked, and is to be made again. */
+static bool conclude(const struct vb_target *target, enum vb_moved moved,
+                     enum vb_transferred *result)
 {
     switch (moved) {
     case VB_MOVED:
@@ -116,7 +131,24 @@ enum vb_transferred vb_transfer(const struct vb_target *target, const struct vb_
                                 const struct vb_remote_buffers *remote, bool write)
 {
     enum vb_transferred result = VB_TRANSFERRED;
-    while (!vb_transfer_conclude(target, move_stretches(target, message, remote, write), &result)) {
+    while (!conclude(target, move_stretches(target, message, remote, write), &result)) {
+    }
+    return result;
+}
+
+enum vb_transferred vb_transfer_atomic(const struct vb_target *target, struct ibv_sge word,
+                                       struct vb_key_user user, struct vb_atomic operation,
+                                       uint64_t *original)
+{
+    enum vb_transferred result = VB_TRANSFERRED;
+    for (bool concluded = false; !concluded;) {
+        struct vb_place place;
+        const bool allowed = vb_key_follow(word.lkey, user, word.addr, word.length,
+                                           IBV_ACCESS_REMOTE_ATOMIC, &place) != NULL;
+        concluded = conclude(target,
+                             allowed ? vb_reach_atomic(&target->visit, place, operation, original)
+                                     : VB_MOVE_REMOTE_FAULT,
+                             &result);
     }
     return result;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "live/adapter/target.h"
+#include "live/memory/atomic.h"
 #include "live/memory/keys.h"
 
 struct vb_piece {
@@ -35,6 +36,7 @@ static inline void vb_message_add(struct vb_message *message, void *bytes, uint3
 }
 
 void vb_message_flatten(const struct vb_message *message, char *to);
+void vb_message_fill(const struct vb_message *message, const char *from);
 
 /* The target's buffers, of which the message uses the bytes from `skip` on. */
 struct vb_remote_buffers {
@@ -54,6 +56,6 @@ enum vb_transferred {
 enum vb_transferred vb_transfer(const struct vb_target *target, const struct vb_message *message,
                                 const struct vb_remote_buffers *remote, bool write);
 
-/* What a move's outcome means. False: the move was revoked, and is to be made again. */
-bool vb_transfer_conclude(const struct vb_target *target, enum vb_moved moved,
-                          enum vb_transferred *result);
+enum vb_transferred vb_transfer_atomic(const struct vb_target *target, struct ibv_sge word,
+                                       struct vb_key_user user, struct vb_atomic operation,
+                                       uint64_t *original);

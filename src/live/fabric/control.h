@@ -3,6 +3,7 @@
 
 #include "live/fabric/state.h"
 #include "model/scenario.h"
+#include "transport/counters.h"
 
 enum vb_request_kind {
     /* Joins as a process on host `subject`, until the connection closes. Carries a descriptor of
@@ -41,6 +42,7 @@ struct vb_port_counters {
     uint64_t multicast_received_packets;
     uint64_t discarded_packets;  /* It should have sent them, but was down or had no lane. */
     uint64_t unroutable_packets; /* They came in, and the switch knew no way on. */
+    uint64_t receive_errors;     /* Packets that its faulty link lost. */
 };
 
 /* The ways to another process's memory. */

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 const char *const vb_memory_mode_names[] = {"auto", "copy", NULL};
+const char *const vb_path_mode_names[] = {"direct", "packet", NULL};
 const char *const vb_manager_mode_names[] = {"builtin", "none", NULL};
 
 static const char magic[8] = "verbena";

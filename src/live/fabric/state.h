@@ -5,6 +5,7 @@
 
 #include "live/fabric/directory.h"
 #include "model/graph.h"
+#include "switching/impairment.h"
 
 #include <stdatomic.h>
 
@@ -31,6 +32,11 @@ enum vb_memory_mode {
     VB_MEMORY_COPY,
 };
 
+enum vb_path_mode {
+    VB_PATH_DIRECT,
+    VB_PATH_PACKET,
+};
+
 enum vb_manager_mode {
     VB_MANAGER_BUILTIN,
     VB_MANAGER_NONE,
@@ -38,6 +44,7 @@ enum vb_manager_mode {
 
 /* Each is indexed by its enum, and ends with NULL. */
 extern const char *const vb_memory_mode_names[];
+extern const char *const vb_path_mode_names[];
 extern const char *const vb_manager_mode_names[];
 
 /* These two have the values of PortInfo, which are also those of verbs. */
@@ -86,6 +93,7 @@ struct vb_port_state {
     struct vb_link_rate rate;    /* As last negotiated. */
     struct vb_link_rate enabled; /* The most that this end offers. */
     uint64_t sl_to_vl;           /* For packets that leave here. SL n is in bits 4n to 4n + 3. */
+    struct vb_impairment impairment; /* Of what it sends. Both ends of a link have the same. */
     _Atomic uint16_t changes[VB_CHANGE_KINDS];
 };
 
@@ -149,6 +157,8 @@ enum vb_section {
 struct vb_fabric_settings {
     char source[256]; /* The preset, or the file's name. */
     enum vb_memory_mode memory;
+    enum vb_path_mode path;
+    char congestion[256]; /* For vb_cc_find(). */
     enum vb_manager_mode manager;
     uint8_t routing; /* enum vb_routing_engine */
     uint8_t lmc;
@@ -165,6 +175,7 @@ struct vb_fabric {
      * Whatever was worked out after reading it holds for as long as it stands. */
     _Atomic uint32_t epoch;
     _Atomic uint32_t capture; /* The serial number of the capture that runs, or 0. */
+    uint32_t impaired_links;
     char name[VB_FABRIC_NAME_MAX + 1];
     struct vb_fabric_settings settings;
     enum vb_link_layer link_layer;
@@ -262,6 +273,12 @@ static inline const struct vb_node *vb_adapter_node(const struct vb_fabric *fabr
                                                     const struct vb_adapter *adapter)
 {
     return vb_fabric_node(fabric, vb_fabric_port(fabric, adapter->cable_port)->node);
+}
+
+static inline bool vb_fabric_is_all_packets(const struct vb_fabric *fabric)
+{
+    return fabric->settings.path == VB_PATH_PACKET ||
+           atomic_load_explicit(&fabric->capture, memory_order_relaxed) != 0;
 }
 
 /* A view of the arrays in the state, which is not to be freed. */

@@ -42,6 +42,18 @@ struct vb_route {
 bool vb_route_trace(const struct vb_fabric *fabric, const struct vb_route_query *query,
                     struct vb_route *route);
 
+/* Whether it crosses a link that loses, damages, repeats or reorders packets. */
+static inline bool vb_route_is_impaired(const struct vb_fabric *fabric,
+                                        const struct vb_route *route)
+{
+    for (uint32_t hop = 0; hop < route->hop_count; hop++) {
+        if (vb_link_is_impaired(&vb_port_state(fabric, route->hops[hop])->impairment)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Follows the multicast tables, and calls `sent` once for each port of the graph that sends a
  * copy. `receiver` is the adapter at the cable's other end, whose virtual functions see the copy
  * too, or VB_NO_ADAPTER. The sender's own card is not reported: it loops a copy back itself. */

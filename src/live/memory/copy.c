@@ -109,7 +109,8 @@ enum vb_moved vb_copy(const struct vb_visit *visit, const struct vb_move *move)
 void vb_copy_to_self(uint64_t address, const void *bytes, size_t length)
 {
     struct vb_visitor unlisted = {0};
-    const struct vb_visit visit = {&unlisted, vb_peer_of(vb_self.id), vb_self.id};
+    const struct vb_visit visit = {
+        .visitor = &unlisted, .peer = vb_peer_of(vb_self.id), .process = vb_self.id};
     const struct vb_move move = {
         .remote = {.address = address}, .local = (char *)bytes, .length = length, .write = true};
     if (visit.peer != NULL) {

@@ -113,7 +113,7 @@ static uint32_t switch_pages(uint64_t start, uint64_t end)
     while (slot < VB_EXTENT_SLOTS && atomic_load(&vb_self.slice->extents[slot].id) != 0) {
         slot++;
     }
-    if (slot == VB_EXTENT_SLOTS || area_offset + length > VB_AREA_BYTES ||
+    if (slot == VB_EXTENT_SLOTS || area_offset + length > VB_LANES_OFFSET ||
         !vb_range_is_all(start, end, is_plain_data, NULL)) {
         return 0;
     }

@@ -190,7 +190,8 @@ static bool do_job(struct vb_visitor *visitor, const struct job *job, char *byte
                vb_guarded_copy(job->write ? own : bytes, job->write ? bytes : own, job->length,
                                &visitor->revoked);
     }
-    const struct vb_visit visit = {visitor, vb_peer_of(job->requester), job->requester};
+    const struct vb_visit visit = {
+        .visitor = visitor, .peer = vb_peer_of(job->requester), .process = job->requester};
     /* "On demand" makes any fault a failure, which the requester then meets for itself. */
     const struct vb_move move = {
         .remote = {.address = job->requester_address, .on_demand = true},

@@ -8,6 +8,7 @@ struct vb_visit {
     struct vb_visitor *visitor;
     struct vb_peer *peer;
     uint32_t process;
+    bool is_home; /* The packet path is at its own process's memory. */
 };
 
 /* Where a key and an address lead, in the key's owner. */

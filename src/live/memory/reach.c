@@ -1,5 +1,6 @@
 #include "live/memory/reach.h"
 
+#include "live/memory/address_space.h"
 #include "live/memory/copy.h"
 #include "live/memory/help.h"
 
@@ -85,7 +86,11 @@ static enum vb_moved unmapped(const struct vb_visit *visit, const struct vb_move
     if (move->length == 0) {
         return VB_MOVED;
     }
-    if (move->remote.on_demand) {
+    if (visit->is_home && vb_region_is_intact(vb_key_record(vb_self.arena, move->remote.key))) {
+        vb_copy_in_order((char *)move->remote.address, move->local, move->length, move->write);
+        return VB_MOVED;
+    }
+    if (move->remote.on_demand || visit->is_home) {
         return by_copy(visit, move);
     }
     if (move->length <= VB_MAILBOX_BYTES) {

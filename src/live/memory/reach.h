@@ -22,8 +22,7 @@ static inline char *vb_mapped(const struct vb_visit *visit, struct vb_place plac
 /* For a write of 1 to VB_LAST_BYTES - 1 bytes. */
 void vb_store_short(char *to, const char *from, size_t length);
 
-static inline void vb_view_copy(const struct vb_visit *visit, char *mapped, char *local,
-                                size_t length, bool write)
+static inline void vb_copy_in_order(char *mapped, char *local, size_t length, bool write)
 {
     if (!write) {
         memmove(local, mapped, length);
@@ -40,6 +39,12 @@ static inline void vb_view_copy(const struct vb_visit *visit, char *mapped, char
         atomic_thread_fence(memory_order_release);
         memcpy(mapped + body, &last, sizeof last);
     }
+}
+
+static inline void vb_view_copy(const struct vb_visit *visit, char *mapped, char *local,
+                                size_t length, bool write)
+{
+    vb_copy_in_order(mapped, local, length, write);
     vb_count(&visit->visitor->moved_bytes[VB_WAY_MAPPED], length);
 }
 

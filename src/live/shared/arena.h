@@ -1,7 +1,8 @@
 /* The arena: one sparse memfd that holds everything which a fabric's processes share.
  *
  *   struct vb_arena        tables for the whole fabric, at offset 0
- *   one area per process   a slice with its queues, then the pages that it has switched
+ *   one area per process   a slice with its queues, then the pages that it has switched, and last
+ *                          the lanes that bring it packets
  *
  * A memfd does not count against /dev/shm, so touching it cannot raise SIGBUS. Any process may be
  * killed or stopped between two instructions, so nothing here is a lock that others must wait for.
@@ -16,6 +17,7 @@ enum {
     VB_VISITOR_SLOTS = 1 << 15,
     VB_CLAIM_SLOTS = 1 << 16,
     VB_PORT_SLOTS = 1 << 22,
+    VB_ADAPTER_SLOTS = 1 << 17,
 
     /* Processes take queue pair and key records a chunk at a time. */
     VB_CHUNK_RECORDS = 64,
@@ -31,6 +33,7 @@ enum {
 
 #define VB_ARENA_NAME "verbena-arena"
 #define VB_AREA_BYTES (UINT64_C(1) << 50)
+#define VB_LANES_OFFSET (VB_AREA_BYTES / 8 * 7)
 #define VB_SLICE_BYTES (UINT64_C(1) << 32)
 
 struct vb_arena {
@@ -45,6 +48,7 @@ struct vb_arena {
     struct vb_visitor visitors[VB_VISITOR_SLOTS];
     struct vb_claim claims[VB_CLAIM_SLOTS];
     struct vb_port_totals ports[VB_PORT_SLOTS];
+    _Atomic uint64_t hw_counters[VB_ADAPTER_SLOTS][VB_TRANSPORT_COUNTERS];
     _Atomic uint32_t qp_chunk_owners[VB_QP_CHUNKS];
     _Atomic uint32_t key_chunk_owners[VB_KEY_CHUNKS];
     _Alignas(4096) struct vb_qp_record qps[VB_QP_SLOTS];

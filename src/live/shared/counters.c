@@ -26,6 +26,13 @@ void vb_count_hop(struct vb_arena *arena, const struct vb_fabric *fabric, uint32
     add_received(vb_port_totals(arena, vb_fabric_port(fabric, port)->peer), traffic);
 }
 
+void vb_count_loss(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t port,
+                   struct vb_traffic traffic)
+{
+    add_sent(vb_port_totals(arena, port), traffic);
+    atomic_fetch_add(&vb_port_totals(arena, vb_fabric_port(fabric, port)->peer)->receive_errors, 1);
+}
+
 void vb_count_route(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t source,
                     const struct vb_route *route, struct vb_traffic traffic)
 {
@@ -106,5 +113,6 @@ struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct
         .multicast_received_packets = totals->multicast_received,
         .discarded_packets = totals->discarded,
         .unroutable_packets = totals->unroutable,
+        .receive_errors = totals->receive_errors,
     };
 }

@@ -19,6 +19,12 @@ static inline void vb_leg_count(struct vb_leg *leg, uint64_t bytes, uint64_t pac
     vb_count(&leg->counted.packets, packets);
 }
 
+static inline void vb_count_event(struct vb_arena *arena, uint32_t adapter,
+                                  enum vb_transport_counter counter, uint64_t amount)
+{
+    atomic_fetch_add(&arena->hw_counters[adapter % VB_ADAPTER_SLOTS][counter], amount);
+}
+
 struct vb_traffic {
     uint64_t bytes;
     uint64_t packets;
@@ -28,6 +34,9 @@ struct vb_traffic {
 /* Adds to a port of the graph that sent, and to the one at its cable's other end. */
 void vb_count_hop(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t port,
                   struct vb_traffic traffic);
+/* For one packet that the port sent and its faulty link lost. */
+void vb_count_loss(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t port,
+                   struct vb_traffic traffic);
 /* Adds to every hop of a route that began at `source`, and to the port that lost it, if one did. */
 void vb_count_route(struct vb_arena *arena, const struct vb_fabric *fabric, uint32_t source,
                     const struct vb_route *route, struct vb_traffic traffic);

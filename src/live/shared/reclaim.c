@@ -65,7 +65,13 @@ static void reclaim_keys(struct vb_arena *arena, int file, uint32_t process)
 void vb_reclaim_process(struct vb_arena *arena, const struct vb_fabric *fabric, int file,
                         uint32_t process)
 {
-    atomic_store(&vb_process_record(arena, process)->id, 0);
+    struct vb_process_record *record = vb_process_record(arena, process);
+    atomic_store(&record->id, 0);
+    atomic_store(&record->doorbell, 0);
+    atomic_store(&record->is_watched, false);
+    for (size_t word = 0; word < VB_COUNT(record->lanes); word++) {
+        atomic_store(&record->lanes[word], 0);
+    }
 
     for (uint32_t index = 0; index < used(&arena->visitors_used, VB_VISITOR_SLOTS); index++) {
         struct vb_visitor *visitor = &arena->visitors[index];

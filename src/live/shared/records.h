@@ -13,6 +13,7 @@ enum vb_attention {
     VB_ATTEND_TIMERS = 1 << 2,
     VB_ATTEND_PORTS = 1 << 3,
     VB_ATTEND_DEATH = 1 << 4, /* Some process has gone, perhaps halfway through an operation. */
+    VB_ATTEND_PACKETS = 1 << 5,
 };
 
 struct vb_process_record {
@@ -27,6 +28,11 @@ struct vb_process_record {
 
     _Alignas(VB_CACHE_LINE) _Atomic uint32_t attention; /* The service thread sleeps on this. */
     atomic_bool asleep;
+
+    /* See packet/lane.h. The process in slot n rings bit n % 64, and is listed in that word. */
+    _Alignas(VB_CACHE_LINE) _Atomic uint64_t doorbell;
+    atomic_bool is_watched; /* A thread that polls will hear the bell. */
+    _Alignas(VB_CACHE_LINE) _Atomic uint64_t lanes[64];
 };
 
 /* One per thread that moves data. While a thread uses another process's queues or memory it is
@@ -72,6 +78,7 @@ struct vb_port_totals {
     _Atomic uint64_t multicast_received;
     _Atomic uint64_t discarded;
     _Atomic uint64_t unroutable;
+    _Atomic uint64_t receive_errors;
 
     _Alignas(VB_CACHE_LINE) _Atomic uint64_t booked_ticks; /* See adapter/pacer.h. */
 };

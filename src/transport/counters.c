@@ -1,4 +1,4 @@
-#include "transport/connection.h"
+#include "transport/counters.h"
 
 const char *vb_transport_counter_name(enum vb_transport_counter counter)
 {
@@ -18,6 +18,7 @@ const char *vb_transport_counter_name(enum vb_transport_counter counter)
         [VB_COUNT_RX_ATOMIC_REQUESTS] = "rx_atomic_requests",
         [VB_COUNT_NP_ECN_MARKED_ROCE_PACKETS] = "np_ecn_marked_roce_packets",
         [VB_COUNT_NP_CNP_SENT] = "np_cnp_sent",
+        [VB_COUNT_RX_ICRC_ENCAPSULATED] = "rx_icrc_encapsulated",
         [VB_COUNT_PACKETS_RESENT] = "packets_resent",
         [VB_COUNT_QKEY_VIOLATIONS] = "qkey_violations",
         [VB_COUNT_MALFORMED] = "malformed_packets",

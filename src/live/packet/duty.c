@@ -1,0 +1,198 @@
+/* A thread that polls works the station at no cost in wakings, so while one does, senders leave the
+ * service thread asleep. But a program may stop polling without a word, to spin on memory or to
+ * sleep. The service thread therefore looks in now and then, and if it finds frames left lying it
+ * stops trusting pollers for a while. */
+#include "live/packet/duty.h"
+
+#include "base/clock.h"
+#include "live/adapter/packets.h"
+#include "live/adapter/service.h"
+#include "live/packet/latecomers.h"
+#include "live/packet/receiver.h"
+#include "live/packet/sender.h"
+
+static const uint64_t look_in_ns = VB_NS_PER_MS;
+static const uint64_t poll_lapse_ns = 100 * VB_NS_PER_US;
+static const uint64_t longest_distrust_ns = 128 * VB_NS_PER_MS;
+/* With no poller about, the service thread stays this long for the next frame. */
+static const uint64_t linger_ns = 50 * VB_NS_PER_US;
+/* After so long without packets, polls cost what they do on the direct path. */
+static const uint64_t quiet_ns = 100 * VB_NS_PER_MS;
+
+atomic_bool vb_packets_are_about;
+
+static struct {
+    _Atomic uint64_t polled_ns;
+    _Atomic uint64_t worked_ns;
+    _Atomic uint64_t distrust_until_ns;
+    uint64_t distrust_ns;
+} duty;
+
+static bool bell_has_rung(void)
+{
+    return atomic_load(&vb_self.record->doorbell) != 0;
+}
+
+static bool is_called_for(uint64_t now_ns)
+{
+    return bell_has_rung() || now_ns >= vb_station.next_wake_ns;
+}
+
+void vb_duty_begin(void)
+{
+    if (VB_UNLIKELY(!vb_packets_are_about)) {
+        duty.worked_ns = vb_now_ns();
+        vb_packets_are_about = true;
+    }
+}
+
+static void note_work(void)
+{
+    atomic_store_explicit(&duty.worked_ns, vb_station.now_ns, memory_order_relaxed);
+}
+
+void vb_duty_leave_station(void)
+{
+    note_work();
+    if (vb_station_unlock()) {
+        vb_doorbell_ring(vb_self.record);
+    } else if (!vb_self.record->is_watched) {
+        vb_service_wake_by(vb_station.next_wake_ns);
+    }
+}
+
+bool vb_packets_poll_now(void)
+{
+    const uint64_t now_ns = vb_now_ns();
+    atomic_store_explicit(&duty.polled_ns, now_ns, memory_order_relaxed);
+    if (VB_UNLIKELY(!vb_self.record->is_watched) && now_ns > duty.distrust_until_ns) {
+        vb_self.record->is_watched = true;
+        vb_service_wake_by(now_ns + look_in_ns);
+    }
+    if (!is_called_for(now_ns) || !vb_station_try_lock()) {
+        return false;
+    }
+    const bool worked = vb_station_round();
+    vb_duty_leave_station();
+    return worked;
+}
+
+void vb_packets_before_sleep(void)
+{
+    if (vb_packets_are_about) {
+        duty.distrust_until_ns = vb_now_ns() + longest_distrust_ns;
+        if (vb_self.record->is_watched && atomic_exchange(&vb_self.record->is_watched, false)) {
+            vb_process_alert(vb_self.record, VB_ATTEND_PACKETS);
+        }
+    }
+}
+
+static void stop_watching(uint64_t now_ns)
+{
+    vb_self.record->is_watched = false;
+    if (bell_has_rung()) {
+        const bool is_habit = now_ns < duty.distrust_until_ns + 4 * look_in_ns;
+        duty.distrust_ns =
+            is_habit ? vb_min(4 * vb_max(duty.distrust_ns, look_in_ns), longest_distrust_ns) : 0;
+        duty.distrust_until_ns = now_ns + duty.distrust_ns;
+    }
+}
+
+/* Works for a limited time, since the thread has other duties. True when there is more to do. */
+static bool work_a_spell(uint64_t start_ns)
+{
+    for (uint64_t now_ns = start_ns; now_ns < start_ns + look_in_ns; now_ns = vb_now_ns()) {
+        if (is_called_for(now_ns) && vb_station_try_lock()) {
+            vb_station_round();
+            note_work();
+            if (vb_station_unlock()) {
+                atomic_fetch_or(&vb_self.record->doorbell, 1);
+            }
+            now_ns = vb_now_ns();
+            duty.worked_ns = now_ns;
+        } else if (is_called_for(now_ns) ||
+                   (now_ns > duty.polled_ns + look_in_ns && now_ns < duty.worked_ns + linger_ns)) {
+            sched_yield();
+        } else {
+            return false;
+        }
+        if (vb_self.record->is_watched ||
+            (vb_self.record->attention & VB_ATTEND_COMPLETIONS) != 0) {
+            break;
+        }
+    }
+    return true;
+}
+
+uint64_t vb_packets_serve(void)
+{
+    if ((!vb_station_has_started() && !bell_has_rung()) || !vb_station_start()) {
+        return VB_NEVER;
+    }
+    const uint64_t now_ns = vb_now_ns();
+    if (bell_has_rung()) {
+        vb_duty_begin();
+    }
+    if (vb_self.record->is_watched) {
+        if (now_ns < duty.polled_ns + poll_lapse_ns && now_ns < duty.worked_ns + quiet_ns) {
+            return now_ns + look_in_ns;
+        }
+        stop_watching(now_ns);
+    }
+    if (work_a_spell(now_ns)) {
+        return now_ns;
+    }
+    if (now_ns >= duty.worked_ns + quiet_ns) {
+        vb_packets_are_about = false;
+    }
+    return vb_station.next_wake_ns;
+}
+
+void vb_packets_catch_up(void)
+{
+    /* Enough to empty a lane of large frames. */
+    const unsigned most_rounds = 8;
+    if (vb_station_has_started() && vb_station_lock()) {
+        for (unsigned round = 0; round < most_rounds && vb_station_round(); round++) {
+        }
+        vb_duty_leave_station();
+    }
+}
+
+/* The service thread may have completed the last receive, and be about to acknowledge it. */
+__attribute__((destructor)) static void finish_round_at_exit(void)
+{
+    const uint64_t end_ns = vb_now_ns() + quiet_ns;
+    while (vb_station_has_started() && vb_now_ns() < end_ns) {
+        if (vb_station_try_lock()) {
+            vb_duty_leave_station();
+            return;
+        }
+        sched_yield();
+    }
+}
+
+void vb_packets_release(struct vb_qp *qp)
+{
+    if (!vb_station_has_started() || !vb_station_lock()) {
+        return;
+    }
+    struct vb_engines *engines = vb_engines_of(qp->number);
+    if (qp->sends.sender != NULL) {
+        vb_sender_destroy(qp->sends.sender);
+    }
+    if (engines->receiver != NULL) {
+        vb_receiver_destroy(engines->receiver);
+        engines->receiver = NULL;
+    }
+    vb_duty_leave_station();
+}
+
+void vb_packets_forget(void)
+{
+    vb_packets_are_about = false;
+    vb_station_forget();
+    vb_lanes_forget();
+    vb_courses_forget();
+    vb_latecomers_forget();
+}
