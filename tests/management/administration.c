@@ -62,7 +62,7 @@ static void a_path_keeps_to_the_limits_asked_for(void **state VB_UNUSED)
 {
     const uint64_t mask =
         1 << VB_PATH_BY_SOURCE_GID | 1 << VB_PATH_BY_DESTINATION_LID | 3 << (VB_PATH_BY_MTU - 1);
-    for (uint8_t selector = 0; selector <= UMAD_SA_SELECTOR_LESS_THAN; selector++) {
+    for (int selector = 0; selector <= UMAD_SA_SELECTOR_LESS_THAN; selector++) {
         begin_query(UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, mask);
         put_own_gid(VB_PATH_SOURCE_GID);
         vb_field_set(record, VB_PATH_DESTINATION_LID, own_port()->base_lid);

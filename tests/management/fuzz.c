@@ -69,6 +69,16 @@ static void draw_query(const umad_port_t *port)
     }
 }
 
+/* A key or a disabled port would shut out all that follows. */
+static void keep_doors_open(void)
+{
+    uint8_t *data = message.bytes + VB_SMP_DATA;
+    if (vb_field_get(message.bytes, VB_MAD_ATTRIBUTE) == UMAD_SM_ATTR_PORT_INFO) {
+        vb_field_set(data, VB_PORT_INFO_KEY, 0);
+        vb_field_set(data, VB_PORT_INFO_PHYSICAL_STATE, ONE_OF(0, 0, 0, 1, 2, 9));
+    }
+}
+
 /* Gives how many were answered with success. */
 static int run_batch(const struct endpoint askers[2], bool sets)
 {
@@ -87,6 +97,7 @@ static int run_batch(const struct endpoint askers[2], bool sets)
             umad_set_pkey(&message, ONE_OF(0, draw(300)));
             umad_get_mad_addr(&message)->grh_present = draw(2);
         }
+        keep_doors_open();
         /* What the second agent hears is not counted: it is told of each segment. */
         send_message(askers[0], &message, 1);
         send_message(askers[1], &message, (int)draw(2));
@@ -130,7 +141,7 @@ static void queries_leave_the_subnet_as_it_was(void **state VB_UNUSED)
 
 static void the_agents_outlive_any_change(void **state VB_UNUSED)
 {
-    assert_true(run(true) > 0);
+    assert_in_range(run(true), rounds / 100, rounds);
     begin(&message, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO, 0);
     assert_true(goes_unanswered(&message));
 }

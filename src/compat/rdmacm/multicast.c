@@ -39,9 +39,7 @@ static union ibv_gid group_gid(const struct vb_cm_id *id, const struct sockaddr 
         return given;
     }
     if (vb_cm_address_is_wildcard(address)) {
-        /* The subnet administrator makes up a new group. */
-        return infiniband_gid(ASSIGNED_SIGNATURE, 0,
-                              (uint64_t)vb_cm_random() << 32 | vb_cm_random());
+        return (union ibv_gid){.raw = {0}}; /* The subnet administrator makes up a new group. */
     }
     const uint64_t prefix = be64toh(given.global.subnet_prefix);
     if (address->sa_family == AF_IB || (uint16_t)(prefix >> 32) == ASSIGNED_SIGNATURE) {
@@ -62,7 +60,9 @@ static union ibv_gid group_gid(const struct vb_cm_id *id, const struct sockaddr 
 static int enrol(const struct vb_cm_id *id, struct vb_cm_group *group)
 {
     const struct vb_placement *here = vb_cm_placement();
-    if (!vb_gid_is_multicast(&group->gid)) {
+    const bool assigned =
+        !vb_fabric_is_ethernet(here->fabric) && vb_cm_address_is_wildcard(&group->address.any);
+    if (!assigned && !vb_gid_is_multicast(&group->gid)) {
         return EINVAL;
     }
     if (!vb_cm_can_reach(here->host)) {
@@ -76,6 +76,7 @@ static int enrol(const struct vb_cm_id *id, struct vb_cm_group *group)
     memcpy(join.gid, &group->gid, sizeof join.gid);
     group->membership =
         vb_cm_make_room(vb_call_join(here->folder, vb_cm_adapter_of(here->host), &join));
+    memcpy(&group->gid, join.gid, sizeof join.gid);
     group->lid = join.lid;
     return group->membership < 0 ? errno : 0;
 }

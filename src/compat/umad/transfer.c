@@ -9,9 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* An agent's answer usually comes sooner than a sleeping thread could be woken. */
-#define LOOK_OUT_NS (50 * VB_NS_PER_US)
-/* OpenSM logs each failure to receive and tries again at once, for ever. */
+/* A manager may log each failure to receive and try again at once, for ever. */
 #define PAUSE_WITHOUT_DAEMON_MS 1000
 
 /* Gives an errno value. */
@@ -70,24 +68,21 @@ static uint64_t deadline_after(int timeout_ms)
 static int await_letter(struct vb_umad_port *port, uint64_t deadline_ns)
 {
     struct vb_letter_ring *ring = &port->mail.box->to_process;
-    uint64_t now_ns = vb_now_ns();
-    const uint64_t sleep_ns = vb_min(now_ns + LOOK_OUT_NS, deadline_ns);
+    const uint64_t start_ns = vb_now_ns();
     while (atomic_load(&ring->waiting) == 0) {
-        if (now_ns < sleep_ns) {
-            sched_yield();
-        } else {
-            struct pollfd bell = {.fd = port->socket, .events = POLLIN};
-            const struct timespec left = vb_timespec(deadline_ns - vb_min(now_ns, deadline_ns));
-            const int ready = ppoll(&bell, 1, deadline_ns == VB_NEVER ? NULL : &left, NULL);
-            if (ready <= 0) {
-                return ready == 0 ? ETIMEDOUT : errno;
-            }
-            if (bell.revents != POLLIN && atomic_load(&ring->waiting) == 0) {
-                poll(NULL, 0, deadline_ns == VB_NEVER ? PAUSE_WITHOUT_DAEMON_MS : 0);
-                return ENODEV;
-            }
+        if (start_ns < deadline_ns && vb_linger(start_ns)) {
+            continue;
         }
-        now_ns = vb_now_ns();
+        struct pollfd bell = {.fd = port->socket, .events = POLLIN};
+        const struct timespec left = vb_timespec(deadline_ns - vb_min(vb_now_ns(), deadline_ns));
+        const int ready = ppoll(&bell, 1, deadline_ns == VB_NEVER ? NULL : &left, NULL);
+        if (ready <= 0) {
+            return ready == 0 ? ETIMEDOUT : errno;
+        }
+        if (bell.revents != POLLIN && atomic_load(&ring->waiting) == 0) {
+            poll(NULL, 0, deadline_ns == VB_NEVER ? PAUSE_WITHOUT_DAEMON_MS : 0);
+            return ENODEV;
+        }
     }
     return 0;
 }

@@ -6,15 +6,12 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A tool that has its answer soon asks again, and sleeping in between would cost more than all
- * the rest. So the daemon lingers, and lets its other events in after each turn. */
-#define LINGER_NS (50 * VB_NS_PER_US)
+/* After which the daemon lets its other events in. */
 #define TURN_NS (500 * VB_NS_PER_US)
 
 struct client_agent {
@@ -125,9 +122,7 @@ static bool serve_turn(struct client *client)
     for (const uint64_t end_ns = now_ns + TURN_NS; now_ns < end_ns; now_ns = vb_now_ns()) {
         if (handle_letter(client)) {
             busy_ns = now_ns;
-        } else if (client->answered && now_ns < busy_ns + LINGER_NS) {
-            sched_yield();
-        } else {
+        } else if (!client->answered || !vb_linger(busy_ns)) {
             return false;
         }
     }

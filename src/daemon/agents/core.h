@@ -10,7 +10,9 @@
 #include <infiniband/verbs.h>
 #include <stdlib.h>
 
-#define VB_CAPABILITY_IS_SM 2U
+/* The built-in manager's SM_Key. It is OpenSM's default, as OpenSM ignores a master with another.
+ */
+#define VB_MANAGER_KEY 1
 
 /* What managers may set on a port and only they read back. All zero is the state at power-on. */
 struct vb_port_settings {

@@ -25,9 +25,9 @@ static void announce_holder(struct vb_agents *agents, uint32_t port)
 {
     const struct claim *holder = holder_of(agents, port);
     const uint32_t others =
-        vb_port_state(agents->fabric, port)->capabilities & ~VB_CAPABILITY_IS_SM;
+        vb_port_state(agents->fabric, port)->capabilities & ~(uint32_t)IBV_PORT_SM;
     const bool is_sm = holder != NULL || vb_hosts_builtin_manager(agents->fabric, port);
-    vb_edit_capabilities(agents->setup.editor, port, others | (is_sm ? VB_CAPABILITY_IS_SM : 0));
+    vb_edit_capabilities(agents->setup.editor, port, others | (is_sm ? IBV_PORT_SM : 0));
     vb_trap_capability_change(agents, port);
     if (holder != NULL) {
         vb_caller_answer(&holder->caller, (struct vb_call){.error = 0}, -1);

@@ -55,6 +55,7 @@ static struct transfer *begin(struct vb_agents *agents, const struct vb_datagram
                               vb_receiver *fed)
 {
     size_t count = 0;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed has left the list. */
     VB_LIST_EACH (link, &agents->transfers) {
         count++;
     }

@@ -1,13 +1,20 @@
 #include "live/fabric/mailbox.h"
 
+#include "base/clock.h"
 #include "live/fabric/control.h"
 #include "wire/mad/rmpp.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define LINGER_NS (50 * VB_NS_PER_US)
+/* Giving way for longer than this has handed a whole time slice to some unrelated program. */
+#define TIME_SLICE_NS VB_NS_PER_MS
+#define LONGEST_ABSTENTION_NS (100 * VB_NS_PER_MS)
 
 int vb_call_agents(const char *folder, struct vb_call *call, int *file)
 {
@@ -49,8 +56,25 @@ int vb_call_join(const char *folder, uint32_t adapter, struct vb_join *join)
     vb_field_set(call.member, VB_MEMBER_STATE,
                  join->send_only ? VB_JOIN_SEND_ONLY_FULL : VB_JOIN_FULL);
     const int socket = vb_call_agents(folder, &call, NULL);
+    memcpy(join->gid, call.member, sizeof join->gid);
     join->lid = vb_field_get(call.member, VB_MEMBER_LID);
     return socket;
+}
+
+bool vb_linger(uint64_t idle_since_ns)
+{
+    static _Atomic uint64_t resume_ns;
+    const uint64_t start_ns = vb_now_ns();
+    if (start_ns - idle_since_ns > LINGER_NS || start_ns < resume_ns) {
+        return false;
+    }
+    sched_yield();
+    const uint64_t away_ns = vb_now_ns() - start_ns;
+    if (away_ns > TIME_SLICE_NS) {
+        /* On a busy machine a sleeper gets the processor back sooner. */
+        resume_ns = start_ns + vb_min(30 * away_ns, LONGEST_ABSTENTION_NS);
+    }
+    return true;
 }
 
 bool vb_mail_link_open(struct vb_mail_link *link)

@@ -36,7 +36,7 @@ int vb_call_agents(const char *folder, struct vb_call *call, int *file);
 int vb_issm_open(const char *folder, uint32_t adapter, int flags);
 
 struct vb_join {
-    uint8_t gid[VB_GID_BYTES];
+    uint8_t gid[VB_GID_BYTES]; /* If it is zero, it is given that of a new group. */
     uint32_t qkey;
     uint16_t pkey;
     uint16_t lid; /* The result. */
@@ -123,6 +123,10 @@ static inline bool vb_ring_release(struct vb_letter_ring *ring)
     ring->read++;
     return atomic_fetch_sub(&ring->waiting, 1) == 1;
 }
+
+/* The next letter usually comes sooner than a sleeper could be woken, so both sides first give way
+ * to other threads for a moment. False, at once, when it is time to sleep. */
+bool vb_linger(uint64_t idle_since_ns);
 
 /* A mailbox as one side has it mapped. */
 struct vb_mail_link {

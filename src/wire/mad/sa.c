@@ -88,7 +88,7 @@ static bool allows(uint64_t mask, unsigned position, uint8_t asked, uint8_t code
     if ((mask & AT(position)) == 0) {
         return true;
     }
-    switch (mask & AT(position - 1) ? asked >> UMAD_SA_SELECTOR_SHIFT : UMAD_SA_SELECTOR_EXACTLY) {
+    switch (mask & AT(position) >> 1 ? asked >> UMAD_SA_SELECTOR_SHIFT : UMAD_SA_SELECTOR_EXACTLY) {
     case UMAD_SA_SELECTOR_GREATER_THAN:
         return size > bound;
     case UMAD_SA_SELECTOR_LESS_THAN:

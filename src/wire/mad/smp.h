@@ -48,7 +48,6 @@ enum vb_switch_info_field {
     VB_SWITCH_INFO_STATE_CHANGED = VB_FIELD(93, 1),
     VB_SWITCH_INFO_MAPS_LANES_AT_ONCE = VB_FIELD(94, 2),
     VB_SWITCH_INFO_ENHANCED_PORT_0 = VB_FIELD(132, 1),
-    VB_SWITCH_INFO_MULTICAST_TOP = VB_FIELD(144, 16),
 };
 
 enum vb_port_info_field {
@@ -106,6 +105,7 @@ enum vb_vendor_port_field {
 
 enum vb_sm_info_field {
     VB_SM_INFO_GUID = VB_FIELD(0, 64),
+    VB_SM_INFO_KEY = VB_FIELD(64, 64),
     VB_SM_INFO_ACTIVITY = VB_FIELD(128, 32),
     VB_SM_INFO_PRIORITY = VB_FIELD(160, 4),
     VB_SM_INFO_STATE = VB_FIELD(164, 4),

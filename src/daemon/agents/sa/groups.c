@@ -17,6 +17,7 @@ enum {
 
 enum gid_field {
     GID_HEAD = VB_FIELD(0, 32),
+    GID_RESERVED_FLAGS = VB_FIELD(8, 3),
     GID_SCOPE = VB_FIELD(12, 4),
     GID_PKEY = VB_FIELD(32, 16),
     GID_TAIL = VB_FIELD(96, 32),
@@ -110,7 +111,7 @@ static const uint8_t *describe(const struct vb_query *query, const struct vb_gro
     return record;
 }
 
-/* As with OpenSM, only a request with a key, or about one port, is told who the members are. */
+/* As with OpenSM, only a request with the key, or about one port, is told who the members are. */
 uint8_t vb_find_members(struct vb_query *query)
 {
     const bool by_port = vb_query_has(query, VB_MEMBER_BY_PORT_GID);
@@ -177,6 +178,13 @@ static void choose_limits(const struct vb_query *query, uint32_t port, uint8_t *
         vb_query_choose(query, VB_MEMBER_BY_LIFETIME, VB_MEMBER_LIFETIME, VB_SUBNET_TIMEOUT));
 }
 
+/* Whether a port may create a group with this GID. InfiniBand vol. 1, 15.2.5.17.2. */
+static bool is_free_to_choose(const uint8_t *gid)
+{
+    return gid[0] == VB_MULTICAST_GID_START && vb_field_get(gid, GID_RESERVED_FLAGS) == 0 &&
+           vb_field_get(gid, GID_HEAD) != ASSIGNED_GROUP_HEAD;
+}
+
 static uint8_t create(struct vb_query *query, uint32_t port, struct vb_group **group)
 {
     static const uint8_t no_gid[VB_GID_BYTES];
@@ -194,11 +202,13 @@ static uint8_t create(struct vb_query *query, uint32_t port, struct vb_group **g
         do {
             vb_field_set(record, GID_TAIL, ++query->agents->serial);
         } while (group_with_gid(query, record) != NULL);
+    } else if (!is_free_to_choose(record)) {
+        return UMAD_SA_STATUS_REQ_INVALID;
     }
     memset(record + VB_MEMBER_PORT_GID, 0, VB_GID_BYTES);
     vb_field_set(record, VB_MEMBER_STATE, 0);
     choose_limits(query, port, record);
-    if (record[0] != VB_MULTICAST_GID_START || !can_join(query, port, record)) {
+    if (!can_join(query, port, record)) {
         return UMAD_SA_STATUS_REQ_INVALID;
     }
     *group = vb_group_create(query->agents, query->subnet, record);
@@ -248,7 +258,7 @@ uint8_t vb_leave_group(struct vb_query *query)
     if ((query->mask & OF_MEMBER) != OF_MEMBER) {
         return UMAD_SA_STATUS_INSUF_COMPS;
     }
-    if (group == NULL || (vb_group_state_of(group, port) & state) == 0) {
+    if (group == NULL || state == 0 || (state & ~vb_group_state_of(group, port)) != 0) {
         return UMAD_SA_STATUS_REQ_INVALID;
     }
     return change_state(query, group,

@@ -11,7 +11,7 @@ struct vb_query {
     uint32_t requester; /* An end port. */
     uint8_t subnet;
     bool wants_table;
-    bool has_key; /* Any SM_Key will do: the manager has none of its own. */
+    bool has_key; /* The manager's. */
     uint64_t mask;
     const uint8_t *wanted;
     /* Room for a header, then the records. */

@@ -53,6 +53,7 @@ static struct service *next_match(const struct vb_query *query, const struct vb_
 {
     for (struct vb_list *link = from->next; link != &query->agents->services; link = link->next) {
         struct service *service = VB_CONTAINER(link, struct service, link);
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what was freed has left the list. */
         if (service->subnet == query->subnet && is_in_partition(query, service->record) &&
             vb_sa_matches(query->layout, mask, wanted, service->record)) {
             return service;

@@ -95,6 +95,7 @@ static bool get_manager_info(const struct vb_access *access)
 {
     uint8_t *data = access->data;
     vb_field_set(data, VB_SM_INFO_GUID, vb_fabric_port(access->fabric, access->port)->guid);
+    vb_field_set(data, VB_SM_INFO_KEY, VB_MANAGER_KEY);
     vb_field_set(data, VB_SM_INFO_ACTIVITY, access->agents->activity);
     vb_field_set(data, VB_SM_INFO_PRIORITY, HIGHEST_PRIORITY);
     vb_field_set(data, VB_SM_INFO_STATE, MASTER);

@@ -182,14 +182,14 @@ bool vb_get_guid_block(const struct vb_access *access)
 {
     const struct vb_fabric *fabric = access->fabric;
     const uint32_t index = vb_port_state(fabric, access->port)->adapter;
-    const struct vb_adapter *card =
-        index == VB_NO_ADAPTER ? NULL : vb_fabric_adapter(fabric, index);
-    const uint64_t count = 1 + (card != NULL ? card->function_count : 0);
+    const struct vb_adapter card = index == VB_NO_ADAPTER ? (struct vb_adapter){.function_count = 0}
+                                                          : *vb_fabric_adapter(fabric, index);
+    const uint64_t count = 1 + card.function_count;
     const uint64_t first = (uint64_t)access->modifier * VB_GUID_BLOCK;
     for (uint64_t at = first; at < vb_min(count, first + VB_GUID_BLOCK); at++) {
         vb_field_set(access->data, VB_FIELD(64 * (at - first), 64),
                      at == 0 ? vb_fabric_port(fabric, access->port)->guid
-                             : vb_fabric_adapter(fabric, card->first_function + at - 1)->guid);
+                             : vb_fabric_adapter(fabric, card.first_function + at - 1)->guid);
     }
     return first < count;
 }
