@@ -100,12 +100,15 @@ def at_most(bound: float) -> Target:
     return Target(bound, at_least=False)
 
 
-def compare(what: str, unit: str, ours: Trial, baseline: tuple[str, Trial], target: Target) -> Row:
+def compare(
+    what: str, unit: str, ours: Trial, baseline: tuple[str, Trial], target: Target | None
+) -> Row:
     """The two take turns, so that a change in the machine's speed reaches both."""
     name, theirs = baseline
     pairs = [(ours(), theirs()) for _ in range(RUNS)]
     our, their = (statistics.median(values) for values in zip(*pairs, strict=True))
-    return what, f"{our:.3g} {unit}", f"{their:.3g} {unit}, {name}", target.judge(our / their)
+    ratio = target.judge(our / their) if target else f"{our / their:.2f}"
+    return what, f"{our:.3g} {unit}", f"{their:.3g} {unit}, {name}", ratio
 
 
 def median_of(what: str, unit: str, trial: Trial, target: Target) -> Row:

@@ -3,18 +3,19 @@
 #include "cli/commands.h"
 #include "cli/faults.h"
 #include "model/words.h"
+#include "wire/crc.h"
 
 #include <errno.h>
-#include <strings.h>
 
 enum action {
     DOWN,
     UP,
     DEGRADE,
+    DROP,
     FLAP,
 };
 
-static const char *const action_names[] = {"down", "up", "degrade", "flap", NULL};
+static const char *const action_names[] = {"down", "up", "degrade", "drop", "flap", NULL};
 static const uint64_t default_phase_ns = 500 * VB_NS_PER_MS;
 
 static bool read_action(const struct vb_options *options, size_t *action, struct vb_error *error)
@@ -22,14 +23,11 @@ static bool read_action(const struct vb_options *options, size_t *action, struct
     static const struct {
         enum vb_option option;
         enum action action;
-    } owners[] = {{VB_OPTION_RATE, DEGRADE},
-                  {VB_OPTION_TIMES, FLAP},
-                  {VB_OPTION_DOWN_TIME, FLAP},
-                  {VB_OPTION_UP_TIME, FLAP}};
+    } owners[] = {
+        {VB_OPTION_RATE, DEGRADE},   {VB_OPTION_TIMES, FLAP},   {VB_OPTION_DOWN_TIME, FLAP},
+        {VB_OPTION_UP_TIME, FLAP},   {VB_OPTION_LOSS, DROP},    {VB_OPTION_CORRUPT, DROP},
+        {VB_OPTION_DUPLICATE, DROP}, {VB_OPTION_REORDER, DROP}, {VB_OPTION_SEED, DROP}};
     const char *word = options->operands[0];
-    if (word != NULL && strcasecmp(word, "drop") == 0) {
-        return vb_refuse_unsupported("link drop", error);
-    }
     if (options->operands[1] == NULL) {
         return vb_fail_usage(error, "link needs an action and a port, as in: verbena link down "
                                     "node1/mlx5_0");
@@ -53,6 +51,31 @@ static bool read_phase(const struct vb_options *options, enum vb_option option, 
     *ns = default_phase_ns;
     return options->value[option] == NULL || vb_parse_duration(options->value[option], ns, error) ||
            vb_fail_within(error, "%s", vb_option_name(option));
+}
+
+static bool read_impairment(const struct vb_options *options, struct vb_fault *fault,
+                            struct vb_error *error)
+{
+    double *const shares[] = {&fault->loss, &fault->corruption, &fault->duplication,
+                              &fault->reordering};
+    bool has_any = false;
+    for (unsigned i = 0; i < VB_COUNT(shares); i++) {
+        const char *text = options->value[VB_OPTION_LOSS + i];
+        if (text != NULL && !vb_parse_fraction(text, shares[i], error)) {
+            return vb_fail_within(error, "%s", vb_option_name(VB_OPTION_LOSS + i));
+        }
+        has_any |= text != NULL;
+    }
+    const char *text = options->value[VB_OPTION_SEED];
+    uint64_t seed = 0;
+    if (text != NULL && !vb_parse_number("--seed", text, 0, UINT32_MAX, &seed, error)) {
+        return false;
+    }
+    fault->seed = (uint32_t)seed;
+    return has_any ||
+           vb_fail_usage(
+               error,
+               "link drop needs --loss, --corrupt, --duplicate or --reorder, as in --loss 1%%");
 }
 
 /* False when one of the signals came. */
@@ -122,6 +145,10 @@ static bool act(const struct vb_options *options, const struct vb_fault_target *
     switch (action) {
     case FLAP:
         return flap(options, target, fault.target, error);
+    case DROP:
+        fault.kind = VB_FAULT_LINK_DROP;
+        return read_impairment(options, &fault, error) && vb_crc32_load(error) &&
+               vb_fault_send(target, &fault, error);
     case DEGRADE:
         return degrade(target, fault.target, options->value[VB_OPTION_RATE], error);
     default:

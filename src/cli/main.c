@@ -30,10 +30,12 @@ static const struct command commands[] = {
     {"export", "[FABRIC] [OPTION...]", "Write a fabric for another tool, or as a file to edit",
      VB_TAKES_FABRIC | VB_TAKES(VB_OPTION_FORMAT) | VB_TAKES(VB_OPTION_OUTPUT), VB_OPERANDS_FABRIC,
      vb_command_export},
-    {"link", "down|up|degrade|flap PORT [OPTION...]",
-     "Pull, mend, slow down or flap the cable of a port, such as node1/mlx5_0 or leaf1/7",
+    {"link", "down|up|degrade|drop|flap PORT [OPTION...]",
+     "Pull, mend, slow down, impair or flap the cable of a port, such as node1/mlx5_0 or leaf1/7",
      VB_TAKES_FAULT | VB_TAKES(VB_OPTION_RATE) | VB_TAKES(VB_OPTION_TIMES) |
-         VB_TAKES(VB_OPTION_DOWN_TIME) | VB_TAKES(VB_OPTION_UP_TIME),
+         VB_TAKES(VB_OPTION_DOWN_TIME) | VB_TAKES(VB_OPTION_UP_TIME) | VB_TAKES(VB_OPTION_LOSS) |
+         VB_TAKES(VB_OPTION_CORRUPT) | VB_TAKES(VB_OPTION_DUPLICATE) | VB_TAKES(VB_OPTION_REORDER) |
+         VB_TAKES(VB_OPTION_SEED),
      VB_OPERANDS_WORDS, vb_command_link},
     {"switch", "down|up NAME [OPTION...]", "Turn a switch or a router off or on", VB_TAKES_FAULT,
      VB_OPERANDS_WORDS, vb_command_switch},

@@ -39,6 +39,11 @@ static const struct {
     [VB_OPTION_TIMES] = {"--count", "N", "how often to flap (default: until interrupted)"},
     [VB_OPTION_DOWN_TIME] = {"--down", "TIME", "how long a flap stays down (default: 500ms)"},
     [VB_OPTION_UP_TIME] = {"--up", "TIME", "how long it stays up in between (default: 500ms)"},
+    [VB_OPTION_LOSS] = {"--loss", "P", "the share of packets to lose, as in 0.01 or 1%"},
+    [VB_OPTION_CORRUPT] = {"--corrupt", "P", "the share to damage"},
+    [VB_OPTION_DUPLICATE] = {"--duplicate", "P", "the share to deliver twice"},
+    [VB_OPTION_REORDER] = {"--reorder", "P", "the share to let others pass"},
+    [VB_OPTION_SEED] = {"--seed", "N", "the seed of the random choices"},
     [VB_OPTION_NO_WAIT] = {"--no-wait", NULL, "return before the built-in manager has swept"},
     [VB_OPTION_WRITE] = {"-w", "FILE", "the pcap file to write, or - for stdout"},
     [VB_OPTION_PORT] = {"--port", "PORT", "only what crosses a port, such as leaf1/7"},
@@ -63,9 +68,6 @@ static bool find_option(const char *name, uint64_t taken, enum vb_option *option
         if ((taken & VB_TAKES_SHAPE) != 0 && strcmp(name, reserved_switches[i]) == 0) {
             return vb_refuse_unsupported(name, error);
         }
-    }
-    if ((taken & VB_TAKES(VB_OPTION_RATE)) != 0 && strcmp(name, "--loss") == 0) {
-        return vb_refuse_unsupported("link drop", error);
     }
     const char *names[VB_OPTION_COUNT + 1] = {NULL};
     enum vb_option options[VB_OPTION_COUNT];

@@ -72,6 +72,9 @@ const char *vb_report_link_fault(const struct vb_report *report, uint32_t port)
         vb_port_state(report->fabric, peer)->physical == VB_LINK_DISABLED) {
         return "disabled";
     }
+    if (vb_link_is_impaired(&state->impairment)) {
+        return "impaired";
+    }
     return vb_link_data_bps(state->rate) < vb_graph_link(&report->graph, port).data_bps ? "degraded"
                                                                                         : NULL;
 }

@@ -72,6 +72,8 @@ void vb_edit_power(struct vb_editor *editor, uint32_t node, bool on);
 void vb_edit_power_all(struct vb_editor *editor);
 /* Takes effect when the link next trains. */
 void vb_edit_enabled_rate(struct vb_editor *editor, uint32_t port, struct vb_link_rate enabled);
+/* For both directions of a cabled port's link. */
+void vb_edit_impairment(struct vb_editor *editor, uint32_t port, struct vb_impairment impairment);
 /* Takes the link down, and brings it up again if it can come up. */
 void vb_edit_retrain(struct vb_editor *editor, uint32_t port);
 /* Changes the rate of a link that is up to the best now offered, without taking it down. */

@@ -20,6 +20,7 @@ static void mend_link(struct vb_editor *editor, uint32_t port)
     vb_edit_enabled_rate(editor, port, vb_fabric_port(editor->fabric, port)->most);
     vb_edit_enabled_rate(editor, peer, vb_fabric_port(editor->fabric, peer)->most);
     vb_edit_renegotiate(editor, port);
+    vb_edit_impairment(editor, port, (struct vb_impairment){0});
     vb_edit_unplugged(editor, port, false);
 }
 
@@ -54,8 +55,14 @@ int vb_fault_apply(struct vb_editor *editor, const struct vb_fault *fault)
         return 0;
     case VB_FAULT_LINK_DEGRADE:
         return degrade_link(editor, target, fault->rate);
+    case VB_FAULT_LINK_DROP:
+        vb_edit_impairment(editor, target,
+                           (struct vb_impairment){(float)fault->loss, (float)fault->corruption,
+                                                  (float)fault->duplication,
+                                                  (float)fault->reordering, fault->seed});
+        return 0;
     default:
-        return EOPNOTSUPP;
+        return EINVAL;
     }
 }
 

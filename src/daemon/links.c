@@ -180,6 +180,19 @@ void vb_edit_enabled_rate(struct vb_editor *editor, uint32_t port, struct vb_lin
     vb_port_state(editor->fabric, port)->enabled = enabled;
 }
 
+void vb_edit_impairment(struct vb_editor *editor, uint32_t port, struct vb_impairment impairment)
+{
+    struct vb_fabric *fabric = editor->fabric;
+    struct vb_port_state *state = vb_port_state(fabric, port);
+    const bool was_impaired = vb_link_is_impaired(&state->impairment);
+    if (was_impaired || vb_link_is_impaired(&impairment)) {
+        vb_edit_begin(editor);
+        fabric->impaired_links += vb_link_is_impaired(&impairment) - was_impaired;
+        state->impairment = impairment;
+        vb_port_state(fabric, vb_fabric_port(fabric, port)->peer)->impairment = impairment;
+    }
+}
+
 void vb_edit_retrain(struct vb_editor *editor, uint32_t port)
 {
     take_down(editor, port);

@@ -110,6 +110,7 @@ static int answer(struct connection *connection, const struct vb_request *reques
             reply->counters = vb_counters_of_port(
                 server.editor.arena, server.editor.fabric,
                 vb_fabric_adapter(server.editor.fabric, request->subject)->port);
+            vb_hw_counters_read(server.editor.arena, request->subject, reply->hw_counters);
         } else {
             reply->error = ENODEV;
         }

@@ -20,6 +20,8 @@ struct vb_fault {
     uint32_t target;          /* A cabled port, or for a switch its node. */
     struct vb_link_rate rate; /* What a degraded link runs at. */
     double loss;              /* The share of packets that a link drops. */
+    double corruption, duplication, reordering;
+    uint32_t seed;
     uint32_t line;
 };
 

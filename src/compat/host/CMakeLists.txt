@@ -5,7 +5,7 @@ add_library(verbena-host SHARED
   net/devices.c net/endpoint.c net/hostent.c net/interfaces.c net/ioctl.c net/messages.c
   net/names.c net/netlink.c net/netlink_packet.c net/nldev.c net/ports.c net/rtnetlink.c
   net/sockets.c net/translate.c)
-target_link_libraries(verbena-host PRIVATE vb_fabric ${CMAKE_CURRENT_SOURCE_DIR}/aliases.ld)
+target_link_libraries(verbena-host PRIVATE vb_fabric vb_transport ${CMAKE_CURRENT_SOURCE_DIR}/aliases.ld)
 target_link_options(verbena-host PRIVATE -Wl,-z,defs -Wl,-Bsymbolic-functions)
 # Fortified headers define the functions that we replace. Plain ones declare pointers non-null
 # that programs do pass as null, to get EFAULT.

@@ -8,7 +8,7 @@
 
 enum {
     SECOND_SELECT = 16, /* Where CounterSelect2 continues CounterSelect. */
-    COUNTERS_MAX = 11,
+    COUNTERS_MAX = 12,
 };
 
 /* The counters that are not listed stay 0: the links corrupt nothing. */
@@ -26,6 +26,7 @@ struct counter_set {
 static const struct counter_set counter_sets[] = {
     {VB_PM_PORT_COUNTERS, VB_PM_SELECT2, {
         {VB_FIELD(56, 8),   2,  VB_COUNTER_LINK_DOWNED},
+        {VB_FIELD(64, 16),  3,  VB_COUNTER_RECEIVE_ERRORS},
         {VB_FIELD(96, 16),  5,  VB_COUNTER_RELAY_ERRORS},
         {VB_FIELD(112, 16), 6,  VB_COUNTER_DISCARDS},
         {VB_FIELD(192, 32), 12, VB_COUNTER_SENT_WORDS},
@@ -42,6 +43,7 @@ static const struct counter_set counter_sets[] = {
         {VB_FIELD(448, 64), 6, VB_COUNTER_SENT_MULTICAST},
         {VB_FIELD(512, 64), 7, VB_COUNTER_RECEIVED_MULTICAST},
         {VB_FIELD(704, 64), SECOND_SELECT + 2, VB_COUNTER_LINK_DOWNED},
+        {VB_FIELD(768, 64), SECOND_SELECT + 3, VB_COUNTER_RECEIVE_ERRORS},
         {VB_FIELD(896, 64), SECOND_SELECT + 5, VB_COUNTER_RELAY_ERRORS},
         {VB_FIELD(960, 64), SECOND_SELECT + 6, VB_COUNTER_DISCARDS}}},
     {VB_PM_RECEIVE_ERROR_DETAILS, 0, {{VB_FIELD(80, 16), 3, VB_COUNTER_DLID_ERRORS}}},

@@ -17,6 +17,7 @@ static uint64_t total_of(const struct vb_port_counters *counted, uint16_t link_d
         [VB_COUNTER_RECEIVED_MULTICAST] = counted->multicast_received_packets,
         [VB_COUNTER_LINK_DOWNED] = link_downs,
         [VB_COUNTER_DISCARDS] = counted->discarded_packets,
+        [VB_COUNTER_RECEIVE_ERRORS] = counted->receive_errors,
         [VB_COUNTER_RELAY_ERRORS] = counted->unroutable_packets,
         [VB_COUNTER_INACTIVE_DISCARDS] = counted->discarded_packets,
         [VB_COUNTER_DLID_ERRORS] = counted->unroutable_packets,

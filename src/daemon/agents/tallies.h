@@ -14,6 +14,7 @@ enum vb_counter {
     VB_COUNTER_RECEIVED_MULTICAST,
     VB_COUNTER_LINK_DOWNED,
     VB_COUNTER_DISCARDS,
+    VB_COUNTER_RECEIVE_ERRORS,
     VB_COUNTER_RELAY_ERRORS,
     /* The causes of those two, which are reset apart from them. */
     VB_COUNTER_INACTIVE_DISCARDS,

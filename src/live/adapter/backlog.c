@@ -6,6 +6,7 @@
 #include "live/adapter/packets.h"
 #include "live/adapter/route.h"
 #include "live/adapter/stalled.h"
+#include "live/shared/counters.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -61,6 +62,7 @@ static bool wait_after(struct vb_qp *qp, enum ibv_wc_status status)
     if (status == IBV_WC_RETRY_EXC_ERR) {
         vb_retry_on_silence(&sends->retry, limits, vb_now_ns());
     } else {
+        vb_count_event(vb_self.arena, qp->record->adapter, VB_COUNT_RNR_NAK_RETRY_ERR, 1);
         const uint8_t timer = qp->route.target.record->min_rnr_timer;
         if (!vb_retry_on_rnr_nak(&sends->retry, limits, timer, vb_now_ns())) {
             return false;
@@ -75,6 +77,9 @@ static bool wait_after(struct vb_qp *qp, enum ibv_wc_status status)
 static bool try_again(struct vb_qp *qp, const struct ibv_send_wr *request,
                       struct vb_outcome *outcome)
 {
+    if (qp->sends.retry.timeouts != 0) {
+        vb_count_event(vb_self.arena, qp->record->adapter, VB_COUNT_LOCAL_ACK_TIMEOUT_ERR, 1);
+    }
     if (qp->sends.retry.out_of_tries && vb_qp_migrate(qp)) {
         clear_retry(qp);
     }

@@ -157,6 +157,9 @@ static inline void account(struct vb_qp *qp, uint32_t length, unsigned needed, b
     if (arrived) {
         atomic_store_explicit(&qp->route.target.record->expected_psn, qp->sends.next_psn,
                               memory_order_relaxed);
+        if (needed != 0) {
+            vb_leg_count_request(&own->out, needed);
+        }
     }
     if (needed == IBV_ACCESS_REMOTE_READ || needed == IBV_ACCESS_REMOTE_ATOMIC) {
         const uint32_t header =

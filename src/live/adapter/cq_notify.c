@@ -2,6 +2,7 @@
 #include "live/adapter/cq.h"
 
 #include "live/adapter/packets.h"
+#include "live/shared/counters.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -127,9 +128,36 @@ __attribute__((noinline)) static void notify(struct vb_cq_address to, uint32_t w
     }
 }
 
+VB_COLD static void count_error(struct vb_completion_header header)
+{
+    static const struct {
+        enum vb_transport_counter counter;
+        bool receive;
+        enum ibv_wc_status status;
+    } kinds[] = {
+        {VB_COUNT_REQ_CQE_FLUSH_ERROR, false, IBV_WC_WR_FLUSH_ERR},
+        {VB_COUNT_REQ_REMOTE_ACCESS_ERRORS, false, IBV_WC_REM_ACCESS_ERR},
+        {VB_COUNT_REQ_REMOTE_INVALID_REQUEST, false, IBV_WC_REM_INV_REQ_ERR},
+        {VB_COUNT_RESP_CQE_FLUSH_ERROR, true, IBV_WC_WR_FLUSH_ERR},
+        {VB_COUNT_RESP_LOCAL_LENGTH_ERROR, true, IBV_WC_LOC_LEN_ERR},
+    };
+    const uint32_t adapter = vb_qp_record(vb_self.arena, header.qpn)->adapter;
+    const bool receive = (header.marks & VB_MARK_RECEIVE) != 0;
+    vb_count_event(vb_self.arena, adapter,
+                   receive ? VB_COUNT_RESP_CQE_ERROR : VB_COUNT_REQ_CQE_ERROR, 1);
+    for (size_t i = 0; i < VB_COUNT(kinds); i++) {
+        if (kinds[i].receive == receive && kinds[i].status == header.status) {
+            vb_count_event(vb_self.arena, adapter, kinds[i].counter, 1);
+        }
+    }
+}
+
 bool vb_cq_complete(struct vb_cq_address to, const struct vb_completion_draft *draft,
                     bool solicited)
 {
+    if (VB_UNLIKELY(draft->header.status != IBV_WC_SUCCESS)) {
+        count_error(draft->header);
+    }
     if (VB_UNLIKELY(!vb_completion_add(vb_self.arena, to.slice, to.cq, vb_self.id, draft))) {
         if (!atomic_exchange(&to.cq->overrun, true)) {
             vb_process_alert(to.owner, VB_ATTEND_QUEUES);

@@ -210,6 +210,8 @@ enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
     struct vb_taken_receive *receive = open != NULL ? &open->taken : &whole;
     if (!has_open_receive(delivery, ring)) {
         if (VB_UNLIKELY(!vb_receive_take(slice, ring, receive))) {
+            /* On the packet path the engine counts it. */
+            vb_count_event(vb_self.arena, target->adapter, VB_COUNT_OUT_OF_BUFFER, open == NULL);
             return IBV_WC_RNR_RETRY_EXC_ERR;
         }
         atomic_store_explicit(&target->slot_in_use, slot_of(receive), memory_order_relaxed);

@@ -1,5 +1,6 @@
 #include "live/adapter/target.h"
 
+#include "live/shared/counters.h"
 #include "transport/qp_state.h"
 
 bool vb_target_find(struct vb_target *target, uint32_t number, uint32_t adapter, uint8_t type)
@@ -33,8 +34,16 @@ VB_COLD void vb_target_fail(const struct vb_target *target, enum ibv_event_type 
     while (vb_qp_state_receives(state) && atomic_load(&record->number) == target->number) {
         if (atomic_compare_exchange_weak(&record->state, &state, IBV_QPS_ERR)) {
             atomic_fetch_add(&record->version, 1);
+            vb_count_event(vb_self.arena, record->adapter, VB_COUNT_RESP_REMOTE_ACCESS_ERRORS,
+                           event == IBV_EVENT_QP_ACCESS_ERR);
             vb_record_raise(record, event);
             return;
         }
     }
+}
+
+void vb_target_refuse(const struct vb_target *target, enum ibv_wc_status status)
+{
+    vb_target_fail(target, status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
+                                                           : IBV_EVENT_QP_REQ_ERR);
 }

@@ -59,8 +59,4 @@ static inline void vb_record_establish(struct vb_qp_record *record)
 void vb_target_fail(const struct vb_target *target, enum ibv_event_type event);
 
 /* The same, for a request that a reliable responder refuses with `status`. */
-static inline void vb_target_refuse(const struct vb_target *target, enum ibv_wc_status status)
-{
-    vb_target_fail(target, status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
-                                                           : IBV_EVENT_QP_REQ_ERR);
-}
+void vb_target_refuse(const struct vb_target *target, enum ibv_wc_status status);

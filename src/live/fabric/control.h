@@ -70,7 +70,10 @@ struct vb_reply {
     int32_t error; /* An errno value, or 0. */
     union {
         uint32_t process;
-        struct vb_port_counters counters;
+        struct {
+            struct vb_port_counters counters;
+            uint64_t hw_counters[VB_TRANSPORT_COUNTERS];
+        };
         struct vb_usage usage;
     };
 };

@@ -11,6 +11,9 @@
 #include "live/packet/receiver.h"
 #include "live/packet/sender.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 static const uint64_t look_in_ns = VB_NS_PER_MS;
 static const uint64_t poll_lapse_ns = 100 * VB_NS_PER_US;
 static const uint64_t longest_distrust_ns = 128 * VB_NS_PER_MS;
@@ -18,6 +21,7 @@ static const uint64_t longest_distrust_ns = 128 * VB_NS_PER_MS;
 static const uint64_t linger_ns = 50 * VB_NS_PER_US;
 /* After so long without packets, polls cost what they do on the direct path. */
 static const uint64_t quiet_ns = 100 * VB_NS_PER_MS;
+static const uint64_t shortest_slice_ns = 100 * VB_NS_PER_US;
 
 atomic_bool vb_packets_are_about;
 
@@ -124,11 +128,31 @@ static bool work_a_spell(uint64_t start_ns)
     return true;
 }
 
+/* Since Linux 6.12, a thread that asks for short time slices preempts one that spins. */
+static void ask_for_prompt_wakings(void)
+{
+    static _Thread_local bool has_asked;
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } scheduling = {0};
+    if (!has_asked && syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) == 0 &&
+        scheduling.policy == SCHED_OTHER) {
+        scheduling.slice_ns = shortest_slice_ns;
+        syscall(SYS_sched_setattr, 0, &scheduling, 0);
+    }
+    has_asked = true;
+}
+
 uint64_t vb_packets_serve(void)
 {
     if ((!vb_station_has_started() && !bell_has_rung()) || !vb_station_start()) {
         return VB_NEVER;
     }
+    ask_for_prompt_wakings();
     const uint64_t now_ns = vb_now_ns();
     if (bell_has_rung()) {
         vb_duty_begin();

@@ -82,6 +82,13 @@ void vb_leg_settle(struct vb_arena *arena, const struct vb_fabric *fabric, struc
     struct vb_route route;
     vb_heading_trace(fabric, &heading, &route);
     vb_count_route(arena, fabric, heading.port, &route, traffic);
+    for (unsigned kind = 0; kind < VB_REQUEST_KINDS; kind++) {
+        _Atomic uint64_t *mark = &leg->requests_settled[kind];
+        const uint64_t requests = take(mark, atomic_load(mark), atomic_load(&leg->requests[kind]));
+        if (requests != 0 && route.adapter != VB_NO_ADAPTER) {
+            vb_count_event(arena, route.adapter, VB_COUNT_RX_WRITE_REQUESTS + kind, requests);
+        }
+    }
 }
 
 void vb_flows_settle(struct vb_arena *arena, const struct vb_fabric *fabric)
@@ -115,4 +122,12 @@ struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct
         .unroutable_packets = totals->unroutable,
         .receive_errors = totals->receive_errors,
     };
+}
+
+void vb_hw_counters_read(struct vb_arena *arena, uint32_t adapter,
+                         uint64_t counters[VB_TRANSPORT_COUNTERS])
+{
+    for (unsigned counter = 0; counter < VB_TRANSPORT_COUNTERS; counter++) {
+        counters[counter] = arena->hw_counters[adapter % VB_ADAPTER_SLOTS][counter];
+    }
 }

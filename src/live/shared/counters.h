@@ -19,6 +19,12 @@ static inline void vb_leg_count(struct vb_leg *leg, uint64_t bytes, uint64_t pac
     vb_count(&leg->counted.packets, packets);
 }
 
+/* `needed` is the one remote right that the request used. */
+static inline void vb_leg_count_request(struct vb_leg *leg, unsigned needed)
+{
+    vb_count(&leg->requests[__builtin_ctz(needed / IBV_ACCESS_REMOTE_WRITE)], 1);
+}
+
 static inline void vb_count_event(struct vb_arena *arena, uint32_t adapter,
                                   enum vb_transport_counter counter, uint64_t amount)
 {
@@ -59,3 +65,6 @@ void vb_flows_settle(struct vb_arena *arena, const struct vb_fabric *fabric);
 /* Of a port of the graph, or of a virtual function. It settles first. */
 struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct vb_fabric *fabric,
                                             uint32_t port);
+/* After that call, so that they are settled. */
+void vb_hw_counters_read(struct vb_arena *arena, uint32_t adapter,
+                         uint64_t counters[VB_TRANSPORT_COUNTERS]);

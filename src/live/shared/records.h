@@ -83,11 +83,16 @@ struct vb_port_totals {
     _Alignas(VB_CACHE_LINE) _Atomic uint64_t booked_ticks; /* See adapter/pacer.h. */
 };
 
+#define VB_REQUEST_KINDS (VB_COUNT_RX_ATOMIC_REQUESTS - VB_COUNT_RX_WRITE_REQUESTS + 1)
+
 /* One direction of the traffic that a queue pair starts. */
 struct vb_leg {
     struct vb_heading heading;
     struct vb_tally counted;
     struct vb_tally settled; /* How much of that is in the ports' totals. */
+    /* Writes, reads and atomics that its responder carried out, and how many have been settled. */
+    _Atomic uint64_t requests[VB_REQUEST_KINDS];
+    _Atomic uint64_t requests_settled[VB_REQUEST_KINDS];
 };
 
 enum vb_migration {

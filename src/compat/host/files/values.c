@@ -281,6 +281,12 @@ static bool find_counter(const char *name, const struct facts *facts, uint64_t *
         errno = EIO;
         return false;
     }
+    for (unsigned counter = 0; counter < VB_TRANSPORT_COUNTERS; counter++) {
+        if (strcmp(name + strlen("counted_"), vb_transport_counter_name(counter)) == 0) {
+            *value = reply.hw_counters[counter];
+            return true;
+        }
+    }
     const struct vb_port_counters *port = &reply.counters;
     const struct number numbers[] = {
         {"counted_discards", port->discarded_packets},
@@ -289,6 +295,7 @@ static bool find_counter(const char *name, const struct facts *facts, uint64_t *
         {"counted_multicast_sent", port->multicast_sent_packets},
         {"counted_packets_received", port->received_packets},
         {"counted_packets_sent", port->sent_packets},
+        {"counted_receive_errors", port->receive_errors},
         {"counted_unicast_received", port->received_packets - port->multicast_received_packets},
         {"counted_unicast_sent", port->sent_packets - port->multicast_sent_packets},
         {"counted_words_received", port->received_bytes / COUNTER_WORD},
@@ -378,9 +385,9 @@ bool vb_expand(struct vb_text *text, const char *template, const struct vb_subje
         if (*at == '\0') {
             return true;
         }
-        char name[32] = "";
+        char name[48] = "";
         char conversion[8] = "u";
-        sscanf(at, "{%31[^:}]:%7[^}]", name, conversion);
+        sscanf(at, "{%47[^:}]:%7[^}]", name, conversion);
         if (!put_variable(text, name, conversion, &facts)) {
             return false;
         }
