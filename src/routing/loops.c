@@ -23,7 +23,12 @@ struct vb_dependencies {
     const struct vb_mesh *mesh;
     struct channel *channels; /* By the port that sends. */
     uint32_t *path;
-    bool *followed; /* By column. */
+    /* What the mesh knows too, packed so that adding a row stays in the cache. */
+    uint32_t *beyond;      /* By port: the column at the cable's other end, or VB_NONE. */
+    uint32_t *first_ports; /* By column. */
+    uint8_t *port_counts;
+    uint32_t *onward; /* By column, for the row in hand: the port that leads to another switch. */
+    bool *followed;
 };
 
 struct vb_dependencies *vb_dependencies_new(const struct vb_mesh *mesh)
@@ -36,11 +41,22 @@ struct vb_dependencies *vb_dependencies_new(const struct vb_mesh *mesh)
         .mesh = mesh,
         .channels = calloc(mesh->graph.port_count + 1, sizeof(struct channel)),
         .path = calloc(mesh->graph.port_count + 1, sizeof(uint32_t)),
+        .beyond = calloc(mesh->graph.port_count + 1, sizeof(uint32_t)),
+        .first_ports = calloc(mesh->count + 1, sizeof(uint32_t)),
+        .port_counts = calloc(mesh->count + 1, 1),
+        .onward = calloc(mesh->count + 1, sizeof(uint32_t)),
         .followed = calloc(mesh->count + 1, sizeof(bool)),
     };
-    if (!dependencies->channels || !dependencies->path || !dependencies->followed) {
+    if (!dependencies->channels || !dependencies->path || !dependencies->beyond || !dependencies->first_ports || !dependencies->port_counts || !dependencies->onward || !dependencies->followed) {
         vb_dependencies_free(dependencies);
         return NULL;
+    }
+    for (uint32_t port = 0; port < mesh->graph.port_count; port++) {
+        dependencies->beyond[port] = vb_mesh_column_beyond(mesh, port);
+    }
+    for (uint32_t column = 0; column < mesh->count; column++) {
+        dependencies->first_ports[column] = vb_mesh_port(mesh, column, 0);
+        dependencies->port_counts[column] = mesh->graph.nodes[mesh->nodes[column]].port_count;
     }
     return dependencies;
 }
@@ -50,33 +66,33 @@ void vb_dependencies_free(struct vb_dependencies *dependencies)
     if (dependencies != NULL) {
         free(dependencies->channels);
         free(dependencies->path);
+        free(dependencies->beyond);
+        free(dependencies->first_ports);
+        free(dependencies->port_counts);
+        free(dependencies->onward);
         free(dependencies->followed);
         free(dependencies);
     }
 }
 
-/* The port by which the row leads from `column` to another switch, or VB_NONE. */
-static uint32_t port_onward(const struct vb_mesh *mesh, const uint8_t *row, uint32_t column)
-{
-    if (row[column] > mesh->graph.nodes[mesh->nodes[column]].port_count) {
-        return VB_NONE;
-    }
-    const uint32_t port = vb_mesh_port(mesh, column, row[column]);
-    return vb_mesh_column_beyond(mesh, port) == VB_NONE ? VB_NONE : port;
-}
-
 void vb_dependencies_add(struct vb_dependencies *dependencies, const uint8_t *row)
 {
-    const struct vb_mesh *mesh = dependencies->mesh;
-    memset(dependencies->followed, 0, mesh->count);
-    for (uint32_t source = 0; source < mesh->count; source++) {
+    const struct vb_dependencies own = *dependencies;
+    const uint32_t count = own.mesh->count;
+    for (uint32_t column = 0; column < count; column++) {
+        const uint32_t port = own.first_ports[column] + row[column];
+        own.onward[column] =
+            row[column] <= own.port_counts[column] && own.beyond[port] != VB_NONE ? port : VB_NONE;
+    }
+    memset(own.followed, 0, count);
+    for (uint32_t source = 0; source < count; source++) {
         uint32_t column = source;
-        uint32_t port = mesh->hosts[source] > 0 ? port_onward(mesh, row, source) : VB_NONE;
-        while (port != VB_NONE && !dependencies->followed[column]) {
-            dependencies->followed[column] = true;
-            column = vb_mesh_column_beyond(mesh, port);
-            struct channel *channel = &dependencies->channels[port];
-            port = port_onward(mesh, row, column);
+        uint32_t port = own.mesh->hosts[source] > 0 ? own.onward[source] : VB_NONE;
+        while (port != VB_NONE && !own.followed[column]) {
+            struct channel *channel = &own.channels[port];
+            own.followed[column] = true;
+            column = own.beyond[port];
+            port = own.onward[column];
             if (port != VB_NONE) {
                 channel->waits_for[row[column] / 64] |= UINT64_C(1) << row[column] % 64;
             }

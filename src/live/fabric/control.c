@@ -9,9 +9,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* Only a stopped daemon takes this long. */
+/* Only a stopped daemon takes this long; a sweep of the largest subnet takes seconds. */
 enum {
-    REPLY_TIMEOUT_MS = 10000
+    REPLY_TIMEOUT_MS = 30000
 };
 
 union descriptor_message {
