@@ -1,5 +1,7 @@
 #include "cli/report.h"
 
+#include "routing/routing.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,6 +22,15 @@ static bool ask_daemon(struct vb_report *report, int socket)
     return true;
 }
 
+/* The search takes seconds in the largest fabrics, too long for routes that cannot have a loop. */
+static bool is_worth_checking(const struct vb_fabric *fabric)
+{
+    const uint64_t quick_entries = 10000000;
+    return fabric->settings.manager != VB_MANAGER_BUILTIN ||
+           fabric->settings.routing == VB_ROUTING_MIN_HOP ||
+           (uint64_t)fabric->adapter_count * fabric->switch_count <= quick_entries;
+}
+
 bool vb_report_gather(struct vb_report *report, const char *folder, const struct vb_fabric *fabric,
                       struct vb_error *error)
 {
@@ -28,7 +39,9 @@ bool vb_report_gather(struct vb_report *report, const char *folder, const struct
         .graph = vb_fabric_graph(fabric),
         .counters = calloc(fabric->adapter_count, sizeof *report->counters),
     };
-    if (report->counters == NULL || !vb_credit_loop_find(fabric, &report->credit_loop)) {
+    report->loops_checked = is_worth_checking(fabric);
+    if (report->counters == NULL ||
+        (report->loops_checked && !vb_credit_loop_find(fabric, &report->credit_loop))) {
         return vb_fail_errno(error, "cannot hold the report");
     }
     const int socket = vb_socket_connect(folder, VB_CONTROL_SOCKET);

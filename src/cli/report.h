@@ -12,6 +12,7 @@ struct vb_report {
     struct vb_graph graph;
     struct vb_usage usage;
     struct vb_port_counters *counters; /* By adapter. */
+    bool loops_checked;
     struct vb_credit_loop credit_loop;
 };
 

@@ -175,7 +175,8 @@ json_t *vb_report_json(const struct vb_report *report)
                              "daemon_pid", report->usage.daemon_pid);
     json_object_set_new(root, "usage", usage_json(&report->usage));
     json_object_set_new(root, "manager", manager_json(report));
-    json_object_set_new(root, "credit_loop", credit_loop_json(report));
+    json_object_set_new(root, "credit_loop",
+                        report->loops_checked ? credit_loop_json(report) : json_null());
     json_object_set_new(root, "faulty_links", faulty_links_json(report));
     json_object_set_new(root, "switches", nodes_json(report, VB_NODE_SWITCH));
     json_object_set_new(root, "routers", nodes_json(report, VB_NODE_ROUTER));

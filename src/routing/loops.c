@@ -47,7 +47,9 @@ struct vb_dependencies *vb_dependencies_new(const struct vb_mesh *mesh)
         .onward = calloc(mesh->count + 1, sizeof(uint32_t)),
         .followed = calloc(mesh->count + 1, sizeof(bool)),
     };
-    if (!dependencies->channels || !dependencies->path || !dependencies->beyond || !dependencies->first_ports || !dependencies->port_counts || !dependencies->onward || !dependencies->followed) {
+    if (!dependencies->channels || !dependencies->path || !dependencies->beyond ||
+        !dependencies->first_ports || !dependencies->port_counts || !dependencies->onward ||
+        !dependencies->followed) {
         vb_dependencies_free(dependencies);
         return NULL;
     }

@@ -129,7 +129,7 @@ static enum outcome fill_rows(struct vb_routing *routing)
                 continue;
             }
             uint32_t *row = routing->rows[routing->twins[column]] =
-                calloc(mesh->count, sizeof *row);
+                calloc(mesh->count + 1, sizeof *row);
             if (row == NULL || !fill_row(routing, column, row, last)) {
                 return NO_MEMORY;
             }

@@ -91,6 +91,13 @@ def test_limited_members_reach_a_full_one_and_not_each_other(start_fabric, sandb
     assert "RDMA_CM_EVENT_ADDR_ERROR" in rping(fabric, "node2", "node3").stderr
 
 
+def test_rdma_cm_takes_the_service_level_of_its_partition(start_fabric, sandbox):
+    partitions = save(sandbox, "partitions.conf", "Default=0x7fff, sl=1: ALL=full;")
+    lanes = ",".join("1" if level == 1 else "15" for level in range(16))
+    fabric = start_fabric("--partitions", partitions, "--sl2vl", lanes)
+    assert "rdma-ping-2:" in rping(fabric, "node1", "node2").stdout
+
+
 def test_tenants_cannot_reach_one_another(start_fabric, sandbox):
     functions = [{"name": "red", "pkey": 0x8001}, {"name": "blue", "pkey": 0x8002}]
     hosts = [{"name": "node[1,3]", "adapters": [{"virtual_functions": functions}]}]

@@ -265,7 +265,9 @@ bool vb_route_between(const struct vb_fabric *fabric, uint32_t from, uint32_t to
                       struct vb_route *route)
 {
     const union ibv_gid gid = vb_port_gid(fabric, to);
-    const struct vb_route_query query = {
-        .port = from, .dlid = vb_route_first_lid(fabric, from, to), .dgid = &gid};
+    const struct vb_route_query query = {.port = from,
+                                         .dlid = vb_route_first_lid(fabric, from, to),
+                                         .sl = vb_port_state(fabric, from)->net_sl,
+                                         .dgid = &gid};
     return vb_route_trace(fabric, &query, route);
 }

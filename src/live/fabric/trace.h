@@ -65,6 +65,7 @@ void vb_route_trace_multicast(const struct vb_fabric *fabric, const struct vb_ro
  * a router. 0 when there is none. */
 uint16_t vb_route_first_lid(const struct vb_fabric *fabric, uint32_t from, uint32_t to);
 
-/* The route that a path record from `from` to `to` would describe. */
+/* The route that a path record from `from` to `to` would describe, in the first partition of
+ * `from`. */
 bool vb_route_between(const struct vb_fabric *fabric, uint32_t from, uint32_t to,
                       struct vb_route *route);
