@@ -42,3 +42,6 @@ void vb_manager_stop(struct vb_manager *manager);
  * Members may be virtual functions, and may be down. False when memory runs out. */
 bool vb_manager_route_group(struct vb_manager *manager, uint8_t subnet, uint16_t mlid,
                             const struct vb_tree_member *members, uint32_t count);
+
+/* Of the paths in the partition that `pkey` names. */
+uint8_t vb_service_level_of(const struct vb_partitions *partitions, uint16_t pkey);

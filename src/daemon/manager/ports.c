@@ -54,7 +54,7 @@ bool vb_pkeys_check(const struct vb_manager *manager, struct vb_error *error)
     return true;
 }
 
-static uint8_t service_level_of(const struct vb_partitions *partitions, uint16_t pkey)
+uint8_t vb_service_level_of(const struct vb_partitions *partitions, uint16_t pkey)
 {
     for (uint32_t i = 0; i < partitions->count; i++) {
         if (partitions->list[i].pkey == (pkey & ~VB_PKEY_FULL)) {
@@ -84,7 +84,7 @@ static void configure_end(struct vb_manager *manager, uint32_t port, uint32_t ma
     }
     vb_edit_addresses(editor, port, addresses);
     vb_edit_pkeys(editor, port, 0, pkeys, VB_PKEY_TABLE_INFINIBAND);
-    vb_edit_net_sl(editor, port, service_level_of(manager->partitions, pkeys[0]));
+    vb_edit_net_sl(editor, port, vb_service_level_of(manager->partitions, pkeys[0]));
 }
 
 void vb_ports_configure(struct vb_manager *manager)
