@@ -6,6 +6,7 @@
 int vb_command_run(const struct vb_options *options);
 int vb_command_ssh(const struct vb_options *options);
 int vb_command_up(const struct vb_options *options);
+int vb_command_sim(const struct vb_options *options);
 int vb_command_down(const struct vb_options *options);
 int vb_command_status(const struct vb_options *options);
 int vb_command_export(const struct vb_options *options);

@@ -14,7 +14,7 @@
 static const char *const preloaded[] = {"libibumad.so.3", "librdmacm.so.1", "libibverbs.so.1",
                                         "libverbena-host.so"};
 
-static bool find_libraries(char folder[PATH_MAX], struct vb_error *error)
+bool vb_find_libraries(char folder[PATH_MAX], struct vb_error *error)
 {
     char program[PATH_MAX];
     char relative[PATH_MAX];
@@ -65,7 +65,7 @@ static bool preload(const char *libraries, const char *name)
 bool vb_environment_enter(const char *folder, const struct vb_host *host, struct vb_error *error)
 {
     char libraries[PATH_MAX];
-    if (!find_libraries(libraries, error)) {
+    if (!vb_find_libraries(libraries, error)) {
         return false;
     }
     /* A program built with AddressSanitizer otherwise refuses to run behind any preload. */

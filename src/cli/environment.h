@@ -3,6 +3,9 @@
 
 #include "live/fabric/state.h"
 
+/* The folder of Verbena's libraries. */
+bool vb_find_libraries(char folder[PATH_MAX], struct vb_error *error);
+
 /* Sets this process's environment, for the programs that it goes on to start. */
 bool vb_environment_enter(const char *folder, const struct vb_host *host, struct vb_error *error);
 

@@ -27,6 +27,7 @@ static const struct command commands[] = {
      VB_OPERANDS_NONE, vb_command_down},
     {"status", "[OPTION...]", "Show a fabric's hosts, ports, faults and use",
      VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_JSON), VB_OPERANDS_NONE, vb_command_status},
+    {"sim", "", "Simulate a workload on a fabric", 0, VB_OPERANDS_OWN, vb_command_sim},
     {"export", "[FABRIC] [OPTION...]", "Write a fabric for another tool, or as a file to edit",
      VB_TAKES_FABRIC | VB_TAKES(VB_OPTION_FORMAT) | VB_TAKES(VB_OPTION_OUTPUT), VB_OPERANDS_FABRIC,
      vb_command_export},

@@ -116,7 +116,7 @@ bool vb_options_parse(struct vb_options *options, char **words, uint64_t taken,
                       enum vb_operands operands, struct vb_error *error)
 {
     *options = (struct vb_options){0};
-    for (; *words != NULL; words++) {
+    for (; operands != VB_OPERANDS_OWN && *words != NULL; words++) {
         const bool ends_options = strcmp(*words, "--") == 0;
         const bool is_ours =
             **words == '-' && (operands != VB_OPERANDS_FOREIGN || (*words)[1] == '-');

@@ -54,6 +54,7 @@ enum vb_option {
 
 enum vb_operands {
     VB_OPERANDS_NONE,
+    VB_OPERANDS_OWN,     /* The command reads all the words itself. */
     VB_OPERANDS_FABRIC,  /* At most one, which stands for --fabric. */
     VB_OPERANDS_WORDS,   /* At most two, anywhere among the options. */
     VB_OPERANDS_COMMAND, /* The first ends the options. */

@@ -167,6 +167,33 @@ bool vb_parse_bytes(const char *text, uint32_t *bytes, struct vb_error *error)
     return true;
 }
 
+bool vb_parse_size(const char *text, uint64_t *bytes, struct vb_error *error)
+{
+    static const struct unit units[] = {
+        {"", 1},       {"B", 1},      {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},
+        {"TB", 1e12},  {"K", 0x1p10}, {"KiB", 0x1p10}, {"M", 0x1p20},   {"MiB", 0x1p20},
+        {"G", 0x1p30}, {"T", 0x1p40}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {0}};
+    double value = 0;
+    if (!read_quantity(text, units, 0x1p50, &value)) {
+        return vb_fail_usage(error, "a size is like 64KiB or 2GB, up to 1024TiB, not '%.100s'",
+                             text);
+    }
+    *bytes = rounded(value);
+    return true;
+}
+
+bool vb_parse_amount(const char *text, uint64_t *count, struct vb_error *error)
+{
+    static const struct unit units[] = {{"", 1},    {"K", 1e3},  {"M", 1e6},
+                                        {"B", 1e9}, {"T", 1e12}, {0}};
+    double value = 0;
+    if (!read_quantity(text, units, 1e15, &value)) {
+        return vb_fail_usage(error, "a count is like 350M or 70B, up to 1000T, not '%.100s'", text);
+    }
+    *count = rounded(value);
+    return true;
+}
+
 bool vb_parse_fraction(const char *text, double *fraction, struct vb_error *error)
 {
     char *end = NULL;

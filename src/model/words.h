@@ -21,6 +21,10 @@ bool vb_parse_length(const char *text, uint32_t *cm, struct vb_error *error);
 bool vb_parse_duration(const char *text, uint64_t *ns, struct vb_error *error);
 /* `4096`, `512KiB`, `2MB`. */
 bool vb_parse_bytes(const char *text, uint32_t *bytes, struct vb_error *error);
+/* The same up to 1 PiB, and also nccl-tests' `8M` and `1G`, which are powers of two. */
+bool vb_parse_size(const char *text, uint64_t *bytes, struct vb_error *error);
+/* `350M`, `70B`, `1.8T`: a count. */
+bool vb_parse_amount(const char *text, uint64_t *count, struct vb_error *error);
 /* `0.01` or `1%`. */
 bool vb_parse_fraction(const char *text, double *fraction, struct vb_error *error);
 /* `2`, `1.5` or `3:1`; at least 1. */
