@@ -16,6 +16,8 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VERBENA_BUILD", REPOSITORY / "build"))
 TIMEOUT_S = int(os.environ.get("VERBENA_TEST_TIMEOUT", 120))
+# `VERBENA_TEST_PATH=packet` puts every fabric that chooses no path on the packet path.
+PATH = os.environ.get("VERBENA_TEST_PATH", "direct")
 EXCHANGE_PORT = 18515  # Where perftest's and the pingpong programs' servers listen.
 
 
@@ -185,7 +187,7 @@ class Fabric:
         self.sandbox = sandbox
         self.name = f"test-{next(self._numbers)}"
         self._processes = []
-        sandbox.run("verbena", "up", "--name", self.name, *arguments)
+        sandbox.run("verbena", "up", "--name", self.name, "--path", PATH, *arguments)
         (self.folder,) = sandbox.runtime.glob(f"*/{self.name}")
         self.addresses = {host["name"]: host["address"] for host in self.status()["hosts"]}
 

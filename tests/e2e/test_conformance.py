@@ -9,12 +9,13 @@ from harness import REPOSITORY, wait_until
 
 TOPICS = sorted(source.stem for source in (REPOSITORY / "tests/conformance").glob("*.c"))
 BUSY = {"CONFORMANCE_BUSY": "1"}
+PACKETS = {"CONFORMANCE_PACKETS": "1"}
 
 
 @dataclass
 class Setting:
     options: tuple
-    way: str
+    way: str | None
     environment: dict = field(default_factory=dict)
     launcher: tuple = ()
 
@@ -27,7 +28,9 @@ SETTINGS = {
     "paced": Setting(("--paced",), "mapped"),
     "memory-file": Setting(("--memory", "copy"), "copy", launcher=("forbid-process-vm",)),
     "seccomp": Setting(("--memory", "auto"), "helped", BUSY, ("forbid-process-vm",)),
+    "packet": Setting(("--path", "packet"), None, PACKETS),
 }
+SELECTIVE = Setting(("--path", "packet", "--adapter", "connectx-8", "--link-layer", "ethernet", "--memory", "copy"), None, PACKETS)
 # These move enough between processes that the way meant for them must have carried some.
 DATA_PATH_TOPICS = {"transfers", "ordering", "deregistration", "incast", "random_operations"}
 
@@ -51,7 +54,7 @@ def run_topic(start, topic, setting):
         moved = fabric.status()["usage"]["moved_bytes"]
         if setting.way == "copy":
             assert moved["helped"] == moved["mapped"] == 0, moved
-        return topic not in DATA_PATH_TOPICS or moved[setting.way] > 0
+        return setting.way is None or topic not in DATA_PATH_TOPICS or moved[setting.way] > 0
 
     # On a loaded machine a whole run may pass without a target being there to help.
     wait_until(passes_on_its_way, f"bytes to move the {setting.way} way")
@@ -67,6 +70,11 @@ def test_conformance(start_fabric, name, topic):
 @pytest.mark.parametrize("name", ["copy", "mapped", "helped"])
 def test_conformance_under_sanitizers(start_sanitized_fabric, name, topic):
     run_topic(start_sanitized_fabric, topic, SETTINGS[name])
+
+
+@pytest.mark.parametrize("topic", sorted({*DATA_PATH_TOPICS, "datagrams", "errors", "retries"}))
+def test_selective_repeat_under_sanitizers(start_sanitized_fabric, topic):
+    run_topic(start_sanitized_fabric, topic, SELECTIVE)
 
 
 def run_on_small_file_system(sandbox, size, preparation, *command):

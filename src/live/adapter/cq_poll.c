@@ -121,6 +121,7 @@ static void end_poll(struct vb_cq *cq, bool found)
 {
     vb_spin_unlock(&cq->lock);
     if (found) {
+        vb_packets_end_poll();
         vb_idle_reset();
     } else {
         vb_idle_step();

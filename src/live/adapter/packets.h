@@ -25,6 +25,16 @@ static inline bool vb_packets_poll(void)
            vb_packets_poll_now();
 }
 
+void vb_packets_after_completion(void);
+
+/* For a poll that has found something. */
+static inline void vb_packets_end_poll(void)
+{
+    if (VB_UNLIKELY(atomic_load_explicit(&vb_packets_are_about, memory_order_relaxed))) {
+        vb_packets_after_completion();
+    }
+}
+
 /* The program means to wait for an event, and not to poll. */
 void vb_packets_before_sleep(void);
 /* For the service thread, without the control lock. Gives when to call it again. */

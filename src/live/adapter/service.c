@@ -61,6 +61,9 @@ static void sleep_until(uint64_t due_ns)
 {
     struct vb_process_record *record = vb_self.record;
     const struct timespec due = vb_timespec(due_ns);
+    if (due_ns != VB_NEVER && due_ns <= vb_now_ns()) {
+        return;
+    }
     atomic_store(&planned_wake_ns, due_ns);
     atomic_store(&record->asleep, true);
     syscall(SYS_futex, &record->attention, FUTEX_WAIT_BITSET, 0, due_ns == VB_NEVER ? NULL : &due,

@@ -1,7 +1,7 @@
 /* A thread that polls works the station at no cost in wakings, so while one does, senders leave the
  * service thread asleep. But a program may stop polling without a word, to spin on memory or to
  * sleep. The service thread therefore looks in now and then, and if it finds frames left lying it
- * stops trusting pollers for a while. */
+ * expects that habit for a while: a poller then ends its watch whenever it gets a completion. */
 #include "live/packet/duty.h"
 
 #include "base/clock.h"
@@ -16,7 +16,7 @@
 
 static const uint64_t look_in_ns = VB_NS_PER_MS;
 static const uint64_t poll_lapse_ns = 100 * VB_NS_PER_US;
-static const uint64_t longest_distrust_ns = 128 * VB_NS_PER_MS;
+static const uint64_t habit_ns = 100 * VB_NS_PER_MS;
 /* With no poller about, the service thread stays this long for the next frame. */
 static const uint64_t linger_ns = 50 * VB_NS_PER_US;
 /* After so long without packets, polls cost what they do on the direct path. */
@@ -28,8 +28,8 @@ atomic_bool vb_packets_are_about;
 static struct {
     _Atomic uint64_t polled_ns;
     _Atomic uint64_t worked_ns;
-    _Atomic uint64_t distrust_until_ns;
-    uint64_t distrust_ns;
+    _Atomic uint64_t leaves_until_ns; /* The program is expected to leave after a completion. */
+    _Atomic uint64_t sleeps_until_ns; /* It is expected to sleep after any poll. */
 } duty;
 
 static bool bell_has_rung(void)
@@ -42,7 +42,7 @@ static bool is_called_for(uint64_t now_ns)
     return bell_has_rung() || now_ns >= vb_station.next_wake_ns;
 }
 
-void vb_duty_begin(void)
+static void begin(void)
 {
     if (VB_UNLIKELY(!vb_packets_are_about)) {
         duty.worked_ns = vb_now_ns();
@@ -50,30 +50,27 @@ void vb_duty_begin(void)
     }
 }
 
-static void note_work(void)
+/* A long run of posts is no sign that the program has stopped polling. */
+void vb_duty_on_post(void)
 {
-    atomic_store_explicit(&duty.worked_ns, vb_station.now_ns, memory_order_relaxed);
+    begin();
+    atomic_store_explicit(&duty.polled_ns, vb_max(duty.polled_ns, duty.worked_ns), memory_order_relaxed);
 }
 
 void vb_duty_leave_station(void)
 {
-    note_work();
-    if (vb_station_unlock()) {
+    atomic_store_explicit(&duty.worked_ns, vb_station.now_ns, memory_order_relaxed);
+    /* A service thread that found the lock taken has gone back to sleep. */
+    if (vb_station_unlock() || (!vb_self.record->is_watched && bell_has_rung())) {
         vb_doorbell_ring(vb_self.record);
     } else if (!vb_self.record->is_watched) {
         vb_service_wake_by(vb_station.next_wake_ns);
     }
 }
 
-bool vb_packets_poll_now(void)
+static bool try_a_round(void)
 {
-    const uint64_t now_ns = vb_now_ns();
-    atomic_store_explicit(&duty.polled_ns, now_ns, memory_order_relaxed);
-    if (VB_UNLIKELY(!vb_self.record->is_watched) && now_ns > duty.distrust_until_ns) {
-        vb_self.record->is_watched = true;
-        vb_service_wake_by(now_ns + look_in_ns);
-    }
-    if (!is_called_for(now_ns) || !vb_station_try_lock()) {
+    if (!vb_station_try_lock()) {
         return false;
     }
     const bool worked = vb_station_round();
@@ -81,10 +78,32 @@ bool vb_packets_poll_now(void)
     return worked;
 }
 
+bool vb_packets_poll_now(void)
+{
+    const uint64_t now_ns = vb_now_ns();
+    atomic_store_explicit(&duty.polled_ns, now_ns, memory_order_relaxed);
+    if (VB_UNLIKELY(!vb_self.record->is_watched) && now_ns > duty.sleeps_until_ns) {
+        vb_self.record->is_watched = true;
+        vb_service_wake_by(now_ns + look_in_ns);
+    }
+    return is_called_for(now_ns) && try_a_round();
+}
+
+void vb_packets_after_completion(void)
+{
+    if (duty.polled_ns < duty.leaves_until_ns && vb_self.record->is_watched) {
+        /* The service thread still looks in once, which covers the timers until then. */
+        vb_self.record->is_watched = false;
+        if (bell_has_rung()) {
+            vb_doorbell_ring(vb_self.record);
+        }
+    }
+}
+
 void vb_packets_before_sleep(void)
 {
     if (vb_packets_are_about) {
-        duty.distrust_until_ns = vb_now_ns() + longest_distrust_ns;
+        duty.sleeps_until_ns = vb_now_ns() + habit_ns;
         if (vb_self.record->is_watched && atomic_exchange(&vb_self.record->is_watched, false)) {
             vb_process_alert(vb_self.record, VB_ATTEND_PACKETS);
         }
@@ -95,37 +114,35 @@ static void stop_watching(uint64_t now_ns)
 {
     vb_self.record->is_watched = false;
     if (bell_has_rung()) {
-        const bool is_habit = now_ns < duty.distrust_until_ns + 4 * look_in_ns;
-        duty.distrust_ns =
-            is_habit ? vb_min(4 * vb_max(duty.distrust_ns, look_in_ns), longest_distrust_ns) : 0;
-        duty.distrust_until_ns = now_ns + duty.distrust_ns;
+        duty.leaves_until_ns = now_ns + habit_ns;
     }
 }
 
-/* Works for a limited time, since the thread has other duties. True when there is more to do. */
-static bool work_a_spell(uint64_t start_ns)
+/* It neither yields nor waits for the lock, since on a busy core a sleeper is woken sooner than a
+ * thread that has given way is run. It soon leaves for its other duties. Gives when to return. */
+static uint64_t work_a_spell(uint64_t start_ns)
 {
-    for (uint64_t now_ns = start_ns; now_ns < start_ns + look_in_ns; now_ns = vb_now_ns()) {
-        if (is_called_for(now_ns) && vb_station_try_lock()) {
+    const struct vb_process_record *record = vb_self.record;
+    uint64_t now_ns = start_ns;
+    do {
+        if (!is_called_for(now_ns)) {
+            if (now_ns < duty.polled_ns + look_in_ns || now_ns > duty.worked_ns + linger_ns) {
+                return vb_station.next_wake_ns;
+            }
+            vb_cpu_relax();
+        } else if (vb_station_try_lock()) {
             vb_station_round();
-            note_work();
+            duty.worked_ns = vb_now_ns();
             if (vb_station_unlock()) {
                 atomic_fetch_or(&vb_self.record->doorbell, 1);
             }
-            now_ns = vb_now_ns();
-            duty.worked_ns = now_ns;
-        } else if (is_called_for(now_ns) ||
-                   (now_ns > duty.polled_ns + look_in_ns && now_ns < duty.worked_ns + linger_ns)) {
-            sched_yield();
         } else {
-            return false;
+            return now_ns + look_in_ns;
         }
-        if (vb_self.record->is_watched ||
-            (vb_self.record->attention & VB_ATTEND_COMPLETIONS) != 0) {
-            break;
-        }
-    }
-    return true;
+        now_ns = vb_now_ns();
+    } while (now_ns < start_ns + look_in_ns && !record->is_watched &&
+             (record->attention & VB_ATTEND_COMPLETIONS) == 0);
+    return now_ns;
 }
 
 /* Since Linux 6.12, a thread that asks for short time slices preempts one that spins. */
@@ -155,7 +172,7 @@ uint64_t vb_packets_serve(void)
     ask_for_prompt_wakings();
     const uint64_t now_ns = vb_now_ns();
     if (bell_has_rung()) {
-        vb_duty_begin();
+        begin();
     }
     if (vb_self.record->is_watched) {
         if (now_ns < duty.polled_ns + poll_lapse_ns && now_ns < duty.worked_ns + quiet_ns) {
@@ -163,13 +180,11 @@ uint64_t vb_packets_serve(void)
         }
         stop_watching(now_ns);
     }
-    if (work_a_spell(now_ns)) {
-        return now_ns;
-    }
+    const uint64_t due_ns = work_a_spell(now_ns);
     if (now_ns >= duty.worked_ns + quiet_ns) {
         vb_packets_are_about = false;
     }
-    return vb_station.next_wake_ns;
+    return due_ns;
 }
 
 void vb_packets_catch_up(void)

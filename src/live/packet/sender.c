@@ -298,7 +298,7 @@ static void run(struct vb_task *task)
 
 void vb_packets_advance(struct vb_qp *qp)
 {
-    vb_duty_begin();
+    vb_duty_on_post();
     if (vb_station_try_lock()) {
         take_turn(qp->sends.sender);
         vb_duty_leave_station();
