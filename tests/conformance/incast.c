@@ -120,9 +120,35 @@ static void others_go_on_when_a_sender_is_stopped_and_it_resumes_in_order(void)
     run_incast(SIGSTOP);
 }
 
+static void bursts_of_long_writes_from_all_land_whole(void)
+{
+    struct end *senders[SENDERS];
+    start_team(SENDERS + 1);
+    for (int i = 0; i < SENDERS; i++) {
+        senders[i] = new_end(i + 1, (struct shape){0});
+        connect_ends(senders[i], new_end(0, (struct shape){0}));
+    }
+    if (my_rank() != 0) {
+        struct end *own = senders[my_rank() - 1];
+        fill_pattern(own->buffer, DEFAULT_LENGTH, my_rank());
+        for (int i = 0; i < DEFAULT_DEPTH; i++) {
+            post(own, request(own, IBV_WR_RDMA_WRITE, 0, DEFAULT_LENGTH));
+        }
+        for (uint64_t id = 1; id <= DEFAULT_DEPTH; id++) {
+            expect_wc(own, id, IBV_WC_SUCCESS);
+        }
+    }
+    for (int i = 0; i < SENDERS; i++) {
+        if (turn_of(senders[i]->peer)) {
+            expect_pattern(senders[i]->peer->buffer, DEFAULT_LENGTH, i + 1);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
+        {TEST(bursts_of_long_writes_from_all_land_whole)},
         {TEST(others_go_on_when_a_sender_is_killed), ROWS(traffics), .rounds = 2},
         {TEST(others_go_on_when_a_sender_is_stopped_and_it_resumes_in_order), ROWS(traffics),
          .rounds = 2},

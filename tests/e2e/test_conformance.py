@@ -30,7 +30,11 @@ SETTINGS = {
     "seccomp": Setting(("--memory", "auto"), "helped", BUSY, ("forbid-process-vm",)),
     "packet": Setting(("--path", "packet"), None, PACKETS),
 }
-SELECTIVE = Setting(("--path", "packet", "--adapter", "connectx-8", "--link-layer", "ethernet", "--memory", "copy"), None, PACKETS)
+SELECTIVE = Setting(
+    ("--path", "packet", "--adapter", "connectx-8", "--link-layer", "ethernet", "--memory", "copy"),
+    None,
+    PACKETS,
+)
 # These move enough between processes that the way meant for them must have carried some.
 DATA_PATH_TOPICS = {"transfers", "ordering", "deregistration", "incast", "random_operations"}
 
