@@ -1,6 +1,7 @@
 """infiniband-diags, under the built-in manager and under OpenSM."""
 
 import re
+import shutil
 
 import pytest
 from conftest import fabrics_in
@@ -18,9 +19,23 @@ from management import (
     records,
     traced,
 )
+from outside import conda_environment, conda_prefix
 
 TOPOLOGIES = REPOSITORY.parent / "shared/data/topologies"
 MIB = 1 << 20
+TWO_SUBNETS = """
+version: 1
+hosts: [{name: "node[1-4]", adapters: [connectx-7]}]
+switches: [{name: "leaf[1-2]", model: quantum-2}]
+routers: [{name: router1}]
+links:
+  - {from: "node[1-2]/mlx5_0", to: "leaf1/[1-2]"}
+  - {from: node3/mlx5_0, to: leaf1/3, rate: 4xEDR}
+  - {from: node4/mlx5_0, to: leaf2/1}
+  - {from: "router1/[1-2]", to: "leaf[1-2]/9"}
+partitions:
+  - {name: red, pkey: 0x10, service_level: 1, full: [node1, node3, node4]}
+"""
 
 
 @pytest.fixture(scope="module", params=MANAGERS)
@@ -65,6 +80,14 @@ def test_discovery_finds_the_whole_fabric(tree):
     assert set(re.findall(r'"(\w+) mlx5_0"', output(tree, "ibhosts"))) == set(tree.addresses)
     assert output(tree, "iblinkinfo").count("Active/  LinkUp") == 96
     assert all(tree.lids[host] == own["lid"] for host, own in adapters(tree).items())
+
+
+@pytest.mark.outside
+def test_a_newer_ibnetdiscover_finds_the_same(tree):
+    newer = shutil.copy(conda_prefix() / "sbin/ibnetdiscover", tree.sandbox.folder("newer"))
+    found = tree.run("node2", newer, env=conda_environment(tree.sandbox)).stdout
+    assert len(graph_of(found)) == 36
+    assert graph_of(found) == graph_of(output(tree, "ibnetdiscover"))
 
 
 def test_sminfo_names_the_manager(tree):
@@ -130,6 +153,24 @@ def test_a_path_record_has_the_limits_of_its_route(tree):
     assert f"{path['slid']}:{path['dlid']}" == ends
     assert (path["dgid"], path["pkey"]) == ("fe80::2:c903:0:1", "0xFFFF")
     assert (path["mtu"], path["rate"]) == ("0x85", "0x91")  # Exactly 4096 bytes and 200 Gb/s.
+
+
+def test_the_built_in_administrator_knows_partitions_slow_links_and_routers(start_fabric, sandbox):
+    file = sandbox.folder("subnets") / "fabric.yaml"
+    file.write_text(TWO_SUBNETS)
+    fabric = start_fabric(file)
+    lid = lids(fabric)
+
+    def ask(*query):
+        return records(output(fabric, "saquery", *query, host="node1"))
+
+    assert {node["NodeDescription"].split()[0] for node in ask()} == {"node1", "node3", "leaf1"}
+    assert ask("-p", "--slid", lid["node1"], "--dlid", lid["node2"]) == []
+    (slow,) = ask("-p", "--slid", lid["node1"], "--dlid", lid["node3"])
+    assert (slow["pkey"], slow["sl"], slow["rate"]) == ("0x8010", "0x1", "0x90")  # 100 Gb/s.
+    gid = output(fabric, "cat", "/sys/class/infiniband/mlx5_0/ports/1/gids/0", host="node4")
+    (routed,) = ask("-p", "--slid", lid["node1"], "--dgid", gid.strip())
+    assert (int(routed["dlid"]), routed["hop_flow_raw"]) == (lid["router1"], "0xFF")
 
 
 def test_ibping_is_answered_by_its_server(tree):
