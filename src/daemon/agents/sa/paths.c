@@ -77,16 +77,6 @@ static bool add_path(struct vb_query *query, uint32_t from, uint32_t to, uint8_t
     return true;
 }
 
-static uint8_t service_level_of(const struct vb_partitions *partitions, uint16_t pkey)
-{
-    for (uint32_t i = 0; i < partitions->count; i++) {
-        if (partitions->list[i].pkey == (pkey & ~VB_PKEY_FULL)) {
-            return partitions->list[i].service_level;
-        }
-    }
-    return 0;
-}
-
 /* What all paths between two ports have in common. False if they share no partition. */
 static bool begin_record(const struct vb_query *query, uint32_t from, uint32_t to, uint8_t *record)
 {
@@ -96,7 +86,7 @@ static bool begin_record(const struct vb_query *query, uint32_t from, uint32_t t
     const union ibv_gid gids[] = {vb_port_gid(query->fabric, to), vb_port_gid(query->fabric, from)};
     memcpy(record + VB_PATH_DESTINATION_GID, gids, sizeof gids);
     vb_field_set(record, VB_PATH_PKEY, pkey);
-    vb_field_set(record, VB_PATH_SL, service_level_of(query->agents->setup.partitions, pkey));
+    vb_field_set(record, VB_PATH_SL, vb_service_level_of(query->agents->setup.partitions, pkey));
     vb_field_set(record, VB_PATH_REVERSIBLE, 1);
     copy_if_asked(query, VB_PATH_BY_SERVICE, VB_PATH_SERVICE, record);
     copy_if_asked(query, VB_PATH_BY_FLOW_LABEL, VB_PATH_FLOW_LABEL, record);
