@@ -11,16 +11,16 @@ LAYERS = [
     ["congestion", "routing"],
     ["transport", "switching"],
     ["live/fabric", "sim"],
-    ["live/shared"],
-    ["live/process", "daemon", "capture"],
+    ["live/shared", "plan"],
+    ["live/process", "daemon", "capture", "check"],
     ["live/memory"],
     ["live/adapter"],
     ["live/packet"],
     ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
-# The daemon and the simulator are programs of their own: only the command line starts them.
-PRIVATE = {"daemon": {"cli"}, "sim": {"cli"}}
+# The daemon and the simulator are programs of their own: only commands start them.
+PRIVATE = {"daemon": {"cli"}, "sim": {"cli", "plan", "check"}}
 # Engines are also run on a virtual clock, so they have no clock and no I/O of their own.
 ENGINES = {"transport", "switching", "routing", "congestion"}
 FORBIDDEN_IN_ENGINES = re.compile(r"base/clock\.h|(time|unistd|stdio|pthread|fcntl|sys/.*)\.h")

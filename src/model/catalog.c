@@ -55,9 +55,13 @@ static const struct vb_switch_model switches[] = {
 
 /* Sources: NVIDIA's DGX H100, B200 and GB200 user guides and its SuperPOD and HGX reference
  * architectures; third parties for DGX B300 and GB200's units. Unconfirmed: the rows for A100, H200
- * and HGX H100, and all device numbers but those of DGX H100. */
+ * and HGX H100, and all device numbers but those of DGX H100. Other makers' servers are taken to
+ * follow the HGX reference for their baseboard, which third parties report. */
 #define IN_ORDER {0, 1, 2, 3, 4, 5, 6, 7}
 #define DGX_ORDER {0, 3, 4, 5, 6, 9, 10, 11}
+#define HGX_HOPPER "connectx-7", "quantum-2",    "bluefield-3", 2, 8, 5, 1,  450, 0, 0, IN_ORDER
+#define HGX_B200   "connectx-7", "quantum-2",    "bluefield-3", 2, 8, 5, 1,  900, 0, 0, IN_ORDER
+#define HGX_B300   "connectx-8", "quantum-x800", "bluefield-3", 2, 8, 6, 1,  900, 0, 0, IN_ORDER
 static const struct vb_system_model systems[] = {
     /* name         adapter       switch          storage           GPUs PCIe NVLink pod */
     {"dgx-a100",    "connectx-6", "quantum",      "connectx-6",  2, 8, 4, 1,  300, 0, 0, IN_ORDER},
@@ -65,10 +69,19 @@ static const struct vb_system_model systems[] = {
     {"dgx-h200",    "connectx-7", "quantum-2",    "connectx-7",  2, 8, 5, 1,  450, 0, 0, DGX_ORDER},
     {"dgx-b200",    "connectx-7", "quantum-2",    "bluefield-3", 2, 8, 5, 1,  900, 0, 0, IN_ORDER},
     {"dgx-b300",    "connectx-8", "quantum-x800", "bluefield-3", 2, 8, 6, 1,  900, 0, 0, IN_ORDER},
-    {"hgx-h100",    "connectx-7", "quantum-2",    "bluefield-3", 2, 8, 5, 1,  450, 0, 0, IN_ORDER},
-    {"hgx-b200",    "connectx-7", "quantum-2",    "bluefield-3", 2, 8, 5, 1,  900, 0, 0, IN_ORDER},
-    {"hgx-b300",    "connectx-8", "quantum-x800", "bluefield-3", 2, 8, 6, 1,  900, 0, 0, IN_ORDER},
+    {"hgx-h100",    HGX_HOPPER},
+    {"hgx-b200",    HGX_B200},
+    {"hgx-b300",    HGX_B300},
     {"gb200-nvl72", "connectx-7", "quantum-2",    "bluefield-3", 2, 4, 5, 18, 900, 8, 6, IN_ORDER},
+    {"hgx-h200",                  HGX_HOPPER},
+    {"dell-xe9780-b200",          HGX_B200},
+    {"dell-xe9780-b300",          HGX_B300},
+    {"gigabyte-g894-ad1-aax5",    HGX_B200},
+    {"hpe-xd685-h200",            HGX_HOPPER},
+    {"hpe-xd685-b300",            HGX_B300},
+    {"lenovo-sr680a-v3-h200",     HGX_HOPPER},
+    {"lenovo-sr680a-v3-b200",     HGX_B200},
+    {"supermicro-sys-a22ga-nbrt", HGX_B200},
 };
 /* clang-format on */
 

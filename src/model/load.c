@@ -7,9 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool take_choices(struct vb_builder *builder, const struct vb_graph_choice *choice)
+bool vb_take_choices(struct vb_builder *builder, const struct vb_graph_choice *choice)
 {
     size_t index = 0;
+    builder->keeps_misfits = choice->keeps_misfits;
     if (choice->adapter != NULL) {
         if (!vb_adapter_model_find(choice->adapter, &index, builder->error)) {
             return false;
@@ -37,6 +38,9 @@ static bool read_any_format(struct vb_builder *builder, struct vb_source *source
     }
     if (vb_is_slurm(line)) {
         return vb_read_slurm(builder, source);
+    }
+    if (vb_is_iblinkinfo(line)) {
+        return vb_read_iblinkinfo(builder, source);
     }
     return (vb_is_ibnetdiscover(line) ? vb_read_ibnetdiscover : vb_read_yaml)(builder, source);
 }
@@ -67,7 +71,7 @@ bool vb_graph_load(struct vb_graph *graph, const struct vb_graph_choice *choice,
     vb_builder_init(&builder, graph, error);
     const char *fabric = choice->fabric != NULL ? choice->fabric : "pair";
     const bool loaded =
-        take_choices(&builder, choice) &&
+        vb_take_choices(&builder, choice) &&
         (is_file(fabric) ? read_file(&builder, fabric)
                          : vb_build_preset(&builder, fabric) && vb_builder_finish(&builder));
     vb_builder_free(&builder);

@@ -176,7 +176,8 @@ static bool fit_card(struct vb_builder *builder, size_t model)
 {
     const struct vb_adapter_model *card = vb_adapter_model(model);
     const enum vb_link_layer link_layer = builder->graph->link_layer;
-    if (card->rate[link_layer].lanes == 0) {
+    const bool fits = card->rate[link_layer].lanes != 0;
+    if (!fits && !builder->keeps_misfits) {
         return vb_fail_usage(builder->error, "adapter %s has no %s link layer; it supports only %s",
                              card->name, vb_link_layer_names[link_layer],
                              vb_link_layer_names[card->default_link_layer]);
@@ -186,7 +187,7 @@ static bool fit_card(struct vb_builder *builder, size_t model)
     node->device_id = card->pci_device;
     node->pcie_generation = card->pcie_generation;
     node->pcie_lanes = card->pcie_lanes;
-    vb_set_rate(builder->graph, node, card->rate[link_layer]);
+    vb_set_rate(builder->graph, node, card->rate[fits ? link_layer : card->default_link_layer]);
     return true;
 }
 

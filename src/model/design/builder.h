@@ -26,6 +26,7 @@ struct vb_builder {
     /* The command line's choices, which win over a file's. */
     uint32_t adapter; /* A model, or VB_NONE. */
     bool link_layer_chosen;
+    bool keeps_misfits;
     /* A reader's present line, or NULL. vb_builder_finish sets it to that of a node at fault. */
     uint32_t *line;
     uint32_t *node_lines;

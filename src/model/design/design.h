@@ -21,6 +21,7 @@ struct vb_design {
     uint32_t hosts_per_leaf;
     uint32_t spines; /* Of a two-tier tree, or of each pod or group. */
     uint32_t groups;
+    bool redundant; /* At least two spines, where one would have enough ports. */
     double oversubscription;
     uint32_t host_cable_cm;
     uint32_t switch_cable_cm;
@@ -42,6 +43,9 @@ bool vb_add_rails(struct vb_builder *builder, size_t model);
 bool vb_add_north_south(struct vb_builder *builder);
 /* The first mlx5_N that comes after all those of the last host. Returns `name`. */
 const char *vb_next_device(const struct vb_builder *builder, char name[VB_NODE_NAME_MAX]);
+
+/* Adds node1, node2 and so on: servers of a `system`, or with VB_NO_SYSTEM hosts of one adapter. */
+bool vb_add_hosts(struct vb_builder *builder, uint32_t count, size_t system, bool north_south);
 
 bool vb_is_preset(const char *word);
 bool vb_build_preset(struct vb_builder *builder, const char *word);

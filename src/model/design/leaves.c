@@ -216,6 +216,7 @@ bool vb_generate(struct vb_builder *builder, const struct vb_design *design)
 {
     const struct vb_design storage = {.kind = VB_DESIGN_FAT_TREE,
                                       .switch_model = VB_NONE,
+                                      .redundant = true,
                                       .host_cable_cm = design->host_cable_cm,
                                       .switch_cable_cm = design->switch_cable_cm,
                                       .manual_hosts = design->manual_hosts};

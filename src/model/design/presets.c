@@ -38,7 +38,7 @@ bool vb_is_preset(const char *word)
     return find_preset(word, &preset, &unused);
 }
 
-static bool add_hosts(struct vb_builder *builder, uint32_t count, size_t system)
+bool vb_add_hosts(struct vb_builder *builder, uint32_t count, size_t system, bool north_south)
 {
     const size_t model = vb_adapter_or(
         builder, system == VB_NO_SYSTEM ? VB_DEFAULT_ADAPTER : vb_system_model(system)->adapter);
@@ -49,7 +49,7 @@ static bool add_hosts(struct vb_builder *builder, uint32_t count, size_t system)
         added = vb_add_host(builder, name);
         if (added && system != VB_NO_SYSTEM) {
             vb_set_system(builder, system);
-            added = vb_add_rails(builder, model);
+            added = vb_add_rails(builder, model) && (!north_south || vb_add_north_south(builder));
         } else if (added) {
             added = vb_add_adapter(builder, "mlx5_0", model, 1);
         }
@@ -96,5 +96,5 @@ bool vb_build_preset(struct vb_builder *builder, const char *word)
                       1, VB_GRAPH_HOSTS_MAX / model->gpus / rack, &hosts, error);
         hosts *= rack;
     }
-    return sized && add_hosts(builder, hosts, system) && vb_generate(builder, &design);
+    return sized && vb_add_hosts(builder, hosts, system, false) && vb_generate(builder, &design);
 }

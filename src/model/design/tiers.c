@@ -25,9 +25,11 @@ static uint32_t port_of(const struct vb_plane *plane, const struct vb_row *row, 
 }
 
 /* The fewest switches that share each one's uplinks evenly and need no more than `room` ports. */
-static uint32_t fewest_above(uint32_t count, uint32_t uplinks, uint32_t room)
+static uint32_t fewest_above(const struct vb_plane *plane, const struct vb_row *lower,
+                             uint32_t count, uint32_t room)
 {
-    uint32_t above = 1;
+    const uint32_t uplinks = lower->uplinks;
+    uint32_t above = plane->design.redundant && lower->tier == 0 && uplinks > 1 ? 2 : 1;
     while (above < uplinks && (uplinks % above != 0 || count * (uplinks / above) > room)) {
         above++;
     }
@@ -89,7 +91,7 @@ bool vb_join_as_tree(const struct vb_plane *plane, const struct vb_row *leaves)
         return vb_fail_usage(plane->builder->error, "no ports are left for tier %u", tiers);
     }
     if (leaves->count <= plane->radix && design->tiers <= tiers && fixed_pod == 0) {
-        const uint32_t fewest = fewest_above(leaves->count, leaves->uplinks, plane->radix);
+        const uint32_t fewest = fewest_above(plane, leaves, leaves->count, plane->radix);
         return add_pods(plane, leaves, leaves->count, asked != 0 ? asked : fewest, &upper);
     }
     if (tiers == (design->tiers != 0 ? design->tiers : VB_TIERS_MAX)) {
@@ -102,8 +104,7 @@ bool vb_join_as_tree(const struct vb_plane *plane, const struct vb_row *leaves)
     if (leaves->count <= pod && fixed_pod == 0) {
         pod = (leaves->count + 1) / 2; /* A tier that was asked for joins at least two pods. */
     }
-    const uint32_t width =
-        asked != 0 ? asked : fewest_above(pod, leaves->uplinks, plane->radix / 2);
+    const uint32_t width = asked != 0 ? asked : fewest_above(plane, leaves, pod, plane->radix / 2);
     bool joined = add_pods(plane, leaves, pod, width, &upper);
     for (uint32_t column = 0; joined && column < width; column++) {
         const struct vb_row spines = column_of(upper, width, column);
@@ -141,7 +142,7 @@ bool vb_join_as_dragonfly(const struct vb_plane *plane, const struct vb_row *lea
     const uint32_t pod = leaves->count / plane->design.groups;
     const uint32_t width = plane->design.spines != 0
                                ? plane->design.spines
-                               : fewest_above(pod, leaves->uplinks, plane->radix / 2);
+                               : fewest_above(plane, leaves, pod, plane->radix / 2);
     struct vb_row upper;
     bool joined = add_pods(plane, leaves, pod, width, &upper);
     for (uint32_t column = 0; joined && column < width; column++) {

@@ -120,8 +120,8 @@ static void write_switch(FILE *out, const struct vb_graph *graph, uint32_t index
     write_text(out, "  - {name: ", node->name);
     fprintf(out, ", model: %s", model->name);
     write_flag(out, "split", split, false);
-    write_number(out, "ports", node->port_count,
-                 node->kind == VB_NODE_SWITCH ? model->ports << split : 0);
+    /* Always, so that the file still loads when someone tries a smaller model in it. */
+    write_number(out, "ports", node->port_count, 0);
     if (node->latency_ns != model->latency_ns) {
         fprintf(out, ", latency: %uns", node->latency_ns);
     }
