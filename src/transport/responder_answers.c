@@ -8,7 +8,7 @@ static struct vb_packet answer(const struct vb_responder *responder, enum vb_ope
     const bool has_aeth = operation != VB_OP_READ_MIDDLE;
     return (struct vb_packet){.psn = psn & VB_PSN_MASK,
                               .dest_qp = responder->qp_number,
-                              .opcode = (uint8_t)(responder->settings->service | operation),
+                              .opcode = (uint8_t)(responder->settings->service + operation),
                               .syndrome = has_aeth ? syndrome : 0,
                               .msn = has_aeth ? responder->messages & VB_PSN_MASK : 0};
 }

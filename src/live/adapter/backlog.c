@@ -200,7 +200,8 @@ void vb_backlog_resume(struct vb_qp *qp)
     vb_stalled_watch(qp);
 }
 
-/* The program may reuse the request, its list and its inline data as soon as the post returns. */
+/* The program may reuse the request, its list, its inline data and its address handle as soon as
+ * the post returns. */
 static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
     struct vb_request_store *backlog = &qp->sends.backlog;
@@ -219,6 +220,11 @@ static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
     struct ibv_sge *list = (struct ibv_sge *)(copy + 1);
     *copy = *request;
     copy->sg_list = list;
+    if (qp->type == IBV_QPT_UD) {
+        struct vb_ah *ah = (struct vb_ah *)((char *)copy + vb_stored_request_bytes(qp)) - 1;
+        memcpy(ah, vb_ah_of(request->wr.ud.ah), sizeof *ah);
+        copy->wr.ud.ah = &ah->verbs;
+    }
     copy->num_sge = vb_request_is_local(request->opcode) ? 0 : request->num_sge;
     if (!vb_request_has_inline_data(request)) {
         for (int i = 0; i < copy->num_sge; i++) {

@@ -35,6 +35,7 @@ static void release_qp(struct vb_object *object)
         vb_packets_release(qp);
         leave_xrc_target(qp);
     } else if (qp->record != NULL) {
+        vb_packets_catch_up();
         vb_qp_detach_all(qp);
         vb_spin_lock(&qp->sends.lock);
         vb_qp_enter_reset(qp);

@@ -2,6 +2,7 @@
  * for the queue pair's state, goes to the backlog with all that follow it. */
 #pragma once
 
+#include "live/adapter/path.h"
 #include "live/adapter/requester.h"
 
 int vb_send_post(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused);
@@ -39,11 +40,12 @@ static inline bool vb_request_has_inline_data(const struct ibv_send_wr *request)
     return (request->send_flags & IBV_SEND_INLINE) != 0 && (carriers >> request->opcode & 1) != 0;
 }
 
-/* A stored request is followed by its scatter list; inline data follows a list of one. */
+/* A stored request is followed by its scatter list; inline data follows a list of one. A
+ * datagram ends with a copy of its address handle. */
 static inline size_t vb_stored_request_bytes(const struct vb_qp *qp)
 {
     const struct ibv_qp_cap *cap = &qp->attr.cap;
-    return sizeof(struct ibv_send_wr) +
+    return sizeof(struct ibv_send_wr) + (qp->type == IBV_QPT_UD ? sizeof(struct vb_ah) : 0) +
            vb_max(cap->max_send_sge * sizeof(struct ibv_sge),
                   sizeof(struct ibv_sge) + vb_round_up(cap->max_inline_data, 8));
 }

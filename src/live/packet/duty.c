@@ -54,7 +54,8 @@ static void begin(void)
 void vb_duty_on_post(void)
 {
     begin();
-    atomic_store_explicit(&duty.polled_ns, vb_max(duty.polled_ns, duty.worked_ns), memory_order_relaxed);
+    atomic_store_explicit(&duty.polled_ns, vb_max(duty.polled_ns, duty.worked_ns),
+                          memory_order_relaxed);
 }
 
 void vb_duty_leave_station(void)
@@ -187,24 +188,30 @@ uint64_t vb_packets_serve(void)
     return due_ns;
 }
 
-void vb_packets_catch_up(void)
+static void catch_up_and_leave(void)
 {
     /* Enough to empty a lane of large frames. */
     const unsigned most_rounds = 8;
+    for (unsigned round = 0; round < most_rounds && vb_station_round(); round++) {
+    }
+    vb_duty_leave_station();
+}
+
+void vb_packets_catch_up(void)
+{
     if (vb_station_has_started() && vb_station_lock()) {
-        for (unsigned round = 0; round < most_rounds && vb_station_round(); round++) {
-        }
-        vb_duty_leave_station();
+        catch_up_and_leave();
     }
 }
 
-/* The service thread may have completed the last receive, and be about to acknowledge it. */
-__attribute__((destructor)) static void finish_round_at_exit(void)
+/* The service thread may have completed the last receive, and be about to acknowledge it. The wait
+ * is bounded, since a signal handler may exit while its own thread has the station. */
+__attribute__((destructor)) static void catch_up_at_exit(void)
 {
     const uint64_t end_ns = vb_now_ns() + quiet_ns;
     while (vb_station_has_started() && vb_now_ns() < end_ns) {
         if (vb_station_try_lock()) {
-            vb_duty_leave_station();
+            catch_up_and_leave();
             return;
         }
         sched_yield();

@@ -6,6 +6,7 @@
 #include "live/packet/sender.h"
 #include "live/shared/counters.h"
 #include "switching/egress.h"
+#include "transport/qp_state.h"
 
 enum {
     BATCH_FRAMES = 2 * VB_BURST_FRAMES,
@@ -19,7 +20,8 @@ static const struct vb_egress_policy last_queue = {
 static bool is_for(const struct vb_qp_record *record, struct vb_envelope envelope,
                    const struct vb_frame *frame)
 {
-    if (atomic_load(&record->number) != envelope.qpn || record->adapter != envelope.adapter ||
+    if (atomic_load(&record->number) != envelope.qpn ||
+        !vb_qp_state_receives(atomic_load(&record->state)) || record->adapter != envelope.adapter ||
         !vb_pkeys_match(frame->address.pkey, vb_record_pkey(record))) {
         return false;
     }

@@ -37,11 +37,10 @@ static bool send_answer(struct vb_receiver *receiver, struct vb_outlet *outlet)
         return false;
     }
     uint8_t *payload = vb_outlet_begin(outlet, &packet);
-    if (packet.payload_bytes == 0) {
-        vb_outlet_send(outlet, &packet);
-    } else if (!may_read(receiver)) {
+    if (packet.payload_bytes != 0 && !may_read(receiver)) {
         receiver->replies.head = receiver->replies.tail;
-    } else if (vb_receiver_read(receiver, &source, payload, packet.payload_bytes)) {
+    } else if (packet.payload_bytes == 0 ||
+               vb_receiver_read(receiver, &source, payload, packet.payload_bytes)) {
         vb_outlet_send(outlet, &packet);
     } else {
         vb_responder_on_read_fault(&receiver->responder);
@@ -148,10 +147,7 @@ VB_COLD static bool follow_record(struct vb_receiver *receiver, struct vb_envelo
 static struct vb_receiver *receiver_for(uint32_t qpn)
 {
     struct vb_receiver **place = &vb_engines_of(qpn)->receiver;
-    /* A queue pair that is on its way out has had its receiver destroyed already. */
-    if (VB_UNLIKELY(*place == NULL) &&
-        vb_qp_state_receives(atomic_load(&vb_qp_record(vb_self.arena, qpn)->state)) &&
-        (*place = calloc(1, sizeof **place)) != NULL) {
+    if (VB_UNLIKELY(*place == NULL) && (*place = calloc(1, sizeof **place)) != NULL) {
         vb_task_init(&(*place)->task, run);
         (*place)->settings = vb_station.defaults;
         (*place)->settings.calls = &vb_receiver_calls;

@@ -183,6 +183,13 @@ static const struct vb_receipt *take_receipts(struct vb_sender *sender)
     return NULL;
 }
 
+/* On a paced link, when the oldest request's answer would be back; otherwise 0. */
+static uint64_t completion_ns(const struct vb_qp *qp)
+{
+    const struct vb_pacer *pacer = qp->sends.pacer;
+    return pacer != NULL && pacer->carried != 0 ? vb_timing_of(qp, 0)->completion_ns : 0;
+}
+
 /* True when any request ended. */
 static bool reap(struct vb_sender *sender, const struct vb_receipt *open)
 {
@@ -192,6 +199,7 @@ static bool reap(struct vb_sender *sender, const struct vb_receipt *open)
     uint32_t position = 0;
     enum ibv_wc_status status = IBV_WC_SUCCESS;
     while (qp->sends.by_packets && (open == NULL || requester->reaped != open->position) &&
+           completion_ns(qp) <= vb_station.now_ns &&
            vb_requester_reap(requester, &position, &status)) {
         const struct ibv_send_wr *request = vb_backlog_request(qp, 0);
         struct vb_outcome outcome = {status, vb_requester_work(requester, position)->length};
@@ -259,7 +267,8 @@ static void work(struct vb_sender *sender)
         vb_task_wake_at(&sender->task,
                         vb_station_time_ns(vb_requester_wake_ps(&sender->requester)));
     }
-    vb_task_wake_at(&sender->task, vb_min(sender->task.wake_ns, feed_ns));
+    const uint64_t reap_ns = completion_ns(qp) > vb_station.now_ns ? completion_ns(qp) : VB_NEVER;
+    vb_task_wake_at(&sender->task, vb_min(sender->task.wake_ns, vb_min(feed_ns, reap_ns)));
 }
 
 static bool is_active(const struct vb_sender *sender)
