@@ -5,7 +5,7 @@
 
 #define LAST_INDEX 127
 #define RATE_PER_ENTRY 0.95 /* The last entry is 0.15% of the line rate. */
-#define TIMER_RTTS 2
+#define TIMER_RTTS 10
 /* It stands in for a switch's marking rate: a whole queue's BECNs must not stop the flow. */
 #define STEPS_PER_RTT 4
 

@@ -13,6 +13,7 @@
 #define CHAIN_SLICE_BYTES (512 << 10)
 #define SMALL_SEND_BYTES (16 << 10) /* Sends up to this size use LL. */
 #define CHUNKS_PER_LEVEL 3
+#define LEAST_CHUNK_BYTES 4096
 #define MOST_CHUNKS 4096
 
 struct latency {
@@ -96,8 +97,9 @@ static struct vb_tuning ring(const struct shape *shape, enum vb_protocol protoco
         .launch_ps = ring_us[protocol].launch * scale * US,
         .local_ps = (laps * (shape->ranks - 1) - hops) * step_us * scale * US,
         .hop_ps = hop_ps(network_us),
-        .chunks = chunk_count(fmax(shape->bytes / shape->rails / CHAIN_SLICE_BYTES,
-                                   fmin(shape->bytes / shape->rails / 4096, 16 * hops)))};
+        .chunks =
+            chunk_count(fmax(shape->bytes / shape->rails / CHAIN_SLICE_BYTES,
+                             fmin(shape->bytes / shape->rails / LEAST_CHUNK_BYTES, 16 * hops)))};
     tuning.expected_ps =
         tuning.launch_ps + tuning.local_ps + hops * network_us * US +
         VB_PS_PER_S * shape->bytes * share / fmin(bus_limit, fabric_Bps(shape) / tuning.inflation);
@@ -108,8 +110,10 @@ static struct vb_tuning ring(const struct shape *shape, enum vb_protocol protoco
 static struct vb_tuning pipelined(const struct shape *shape, struct vb_tuning tuning, double Bps)
 {
     const double depth = tuning.algorithm == VB_SHARP ? 1 : fmax(shape->levels, 1);
-    tuning.chunks = chunk_count(
-        fmax(shape->bytes / shape->size / (double)vb_slice_bytes, CHUNKS_PER_LEVEL * depth));
+    const double own_bytes = shape->bytes / shape->size;
+    tuning.chunks =
+        chunk_count(fmax(own_bytes / (double)vb_slice_bytes,
+                         fmin(own_bytes / LEAST_CHUNK_BYTES, CHUNKS_PER_LEVEL * depth)));
     const double fill = (1 + shape->levels) / tuning.chunks;
     tuning.expected_ps = tuning.launch_ps + 2 * tuning.local_ps +
                          2 * shape->levels * (tuning.hop_ps + SIMULATED_US * US) +

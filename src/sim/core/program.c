@@ -69,7 +69,7 @@ void vb_add_edge(struct vb_program *program, uint32_t earlier, uint32_t later,
     if (earlier == VB_NONE || !vb_program_expect(program, 0)) {
         return;
     }
-    if (kind == VB_AFTER_SENT && program->tasks[earlier].kind != VB_TRANSFER) {
+    if (kind < VB_PIPED && program->tasks[earlier].kind != VB_TRANSFER) {
         kind = VB_AFTER;
     }
     program->edges = vb_enlarge(program->edges, &program->edge_room, program->edge_count + 1,
@@ -104,6 +104,20 @@ static struct vb_edge_index index_edges(const struct vb_program *program, bool o
         }
     }
     return (struct vb_edge_index){first, edges};
+}
+
+uint32_t vb_chunks_fed(const struct vb_program *program, uint32_t task, const uint32_t *done,
+                       uint32_t known)
+{
+    const uint64_t all = program->tasks[task].chunks;
+    uint64_t fed = all;
+    for (uint32_t at = program->inputs.first[task];
+         fed > known && at < program->inputs.first[task + 1]; at++) {
+        const struct vb_edge *edge = &program->inputs.edges[at];
+        fed = vb_min(fed, done[edge->earlier] * all / program->tasks[edge->earlier].chunks +
+                              (edge->kind == VB_RINGED));
+    }
+    return (uint32_t)fed;
 }
 
 uint64_t vb_transfer_packets(const struct vb_program *program, const struct vb_task *task)

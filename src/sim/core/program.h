@@ -32,6 +32,7 @@ struct vb_task {
 enum vb_edge_kind {
     VB_AFTER,      /* All of the earlier task has arrived. */
     VB_AFTER_SENT, /* And its sender knows. */
+    VB_AFTER_LEFT, /* All of it has left its adapter. */
     /* These two join a task to one that ends in its NVLink domain, or on its switch. */
     VB_PIPED,  /* Each chunk needs the same part of the earlier task. */
     VB_RINGED, /* Each chunk but the first needs the chunk before. Such edges form rings. */
@@ -110,6 +111,11 @@ static inline uint32_t vb_messages_per_chunk(const struct vb_task *task)
 {
     return (uint32_t)(task->bytes / task->chunks / VB_MAX_MESSAGE + 1);
 }
+
+/* How many of a task's chunks have their inputs, given each task's chunks that are `done`. It may
+ * give less where that is no more than `known`. */
+uint32_t vb_chunks_fed(const struct vb_program *program, uint32_t task, const uint32_t *done,
+                       uint32_t known);
 
 uint64_t vb_transfer_packets(const struct vb_program *program, const struct vb_task *task);
 bool vb_transfer_way(const struct vb_program *program, const struct vb_routing *routing,

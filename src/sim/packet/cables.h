@@ -46,7 +46,8 @@ static inline void vb_cable_append(struct vb_part *part, uint32_t port, uint32_t
     } else {
         struct vb_parcel *last = &part->parcels[agenda->cable.tail];
         last->next = parcel;
-        last->gap_ps = at_ps - agenda->last_arrival_ps;
+        last->gap_ps = (uint32_t)(at_ps - agenda->last_arrival_ps);
+        last->gap_high = (uint8_t)((at_ps - agenda->last_arrival_ps) >> 32);
     }
     agenda->cable.tail = parcel;
     agenda->last_arrival_ps = at_ps;

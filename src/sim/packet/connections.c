@@ -15,13 +15,20 @@ enum {
 struct vb_sender {
     struct vb_requester requester;
     uint64_t timer_ps; /* The earliest that is set. */
+    uint64_t unsent_packets;
+    uint64_t path;
     uint32_t destination;
-    uint32_t lane;
+    uint8_t lane;
+    bool is_on_host;
     struct vb_work works[]; /* Then selective repeat's records, and the algorithm's flow. */
 };
 
 struct vb_receiver {
     struct vb_responder responder;
+    uint64_t path;
+    uint32_t port;
+    uint32_t destination;
+    bool has_ended;
     struct vb_early early[];
 };
 
@@ -52,6 +59,20 @@ static uint32_t message_count(const struct vb_task *task)
     return task->chunks * vb_messages_per_chunk(task);
 }
 
+/* As a parcel carries it. Switches beyond the eighth look for themselves. */
+static uint64_t fixed_path(const struct vb_part *part, struct vb_path_ends ends)
+{
+    const struct vb_cluster *cluster = part->network.cluster;
+    struct vb_way way;
+    uint64_t path = 0;
+    if (part->network.paths_are_fixed && vb_find_way(cluster, cluster->routing, ends, &way)) {
+        for (uint32_t hop = way.count - 1; hop > 0; hop--) {
+            path = path << 8 | cluster->graph->ports[way.ports[hop]].number;
+        }
+    }
+    return path;
+}
+
 static struct vb_cc_flow *start_cc(const struct vb_part *part, uint32_t task, void *room)
 {
     const struct vb_cluster *cluster = part->network.cluster;
@@ -80,8 +101,13 @@ static struct vb_sender *new_sender(struct vb_part *part, uint32_t index)
                                              .qp_number = index};
     vb_requester_init(&sender->requester, &setup);
     sender->timer_ps = VB_NEVER;
+    sender->unsent_packets = vb_transfer_packets(part->network.program, task);
+    sender->path =
+        fixed_path(part, (struct vb_path_ends){task->from, task->to,
+                                               vb_flow_label(part->network.cluster, index, false)});
     sender->destination = task->to;
-    sender->lane = vb_task_lane(part, index);
+    sender->lane = part->network.lane_count > 1 ? task->job : 0;
+    sender->is_on_host = task->node < part->network.cluster->graph->adapter_count;
     return sender;
 }
 
@@ -192,15 +218,13 @@ static void rest(struct vb_part *part, uint32_t task, struct vb_sender *sender)
     }
 }
 
-static void count_sent(struct vb_part *part, uint32_t task, const struct vb_packet *packet)
+static void count_sent(struct vb_part *part, struct vb_sender *sender, uint32_t bytes)
 {
-    const struct vb_cluster *cluster = part->network.cluster;
-    if ((packet->flags & VB_PACKET_RESENT) == 0) {
-        const bool leaves_host =
-            part->network.program->tasks[task].node < cluster->graph->adapter_count;
-        part->counts[VB_SIM_DATA_PACKETS]++;
-        part->counts[VB_SIM_BYTES_SENT] += packet->payload_bytes;
-        part->counts[VB_SIM_ADAPTER_BYTES] += leaves_host ? packet->payload_bytes : 0;
+    part->counts[VB_SIM_DATA_PACKETS]++;
+    part->counts[VB_SIM_BYTES_SENT] += bytes;
+    part->counts[VB_SIM_ADAPTER_BYTES] += sender->is_on_host ? bytes : 0;
+    if (--sender->unsent_packets == 0) {
+        vb_task_on_left(part, sender->requester.qp_number);
     }
 }
 
@@ -217,10 +241,14 @@ __attribute__((noinline, flatten)) bool vb_senders_next(struct vb_part *part, st
         if (sender == NULL) {
             continue;
         }
+        const uint32_t fresh_psn = sender->requester.fresh_psn;
         if (vb_requester_next(&sender->requester, part->now_ps, &parcel->packet, &unused)) {
+            parcel->packet.address = sender->path;
             parcel->destination = sender->destination;
             parcel->lane = sender->lane;
-            count_sent(part, task, &parcel->packet);
+            if (sender->requester.fresh_psn != fresh_psn) {
+                count_sent(part, sender, parcel->packet.payload_bytes);
+            }
             line_up(part, lane, task);
             return true;
         }
@@ -240,9 +268,10 @@ static enum ibv_wc_status place(void *user, const struct vb_fragment *fragment,
 const struct vb_responder_calls vb_receiver_calls = {.execute = place};
 
 /* After the end, a receiver is made again only to acknowledge a duplicate. */
-static struct vb_receiver *new_receiver(struct vb_part *part, uint32_t task, bool has_ended)
+VB_COLD static struct vb_receiver *new_receiver(struct vb_part *part, uint32_t task)
 {
     const struct vb_program *program = part->network.program;
+    const bool has_ended = part->network.done[task] == program->tasks[task].chunks;
     struct vb_receiver *receiver = vb_allocate(1, receiver_bytes(&part->network.transport));
     const struct vb_responder_setup setup = {
         .settings = &part->network.transport,
@@ -251,21 +280,28 @@ static struct vb_receiver *new_receiver(struct vb_part *part, uint32_t task, boo
         .qp_number = task,
         .first_psn = has_ended ? (uint32_t)vb_transfer_packets(program, &program->tasks[task]) : 0};
     vb_responder_init(&receiver->responder, &setup);
+    receiver->has_ended = has_ended;
+    receiver->port = program->tasks[task].to;
+    receiver->destination = program->tasks[task].from;
+    receiver->path =
+        fixed_path(part, (struct vb_path_ends){receiver->port, receiver->destination,
+                                               vb_flow_label(program->cluster, task, true)});
     return receiver;
 }
 
-static void answer(struct vb_part *part, const struct vb_task *task, struct vb_responder *responder)
+static void answer(struct vb_part *part, struct vb_receiver *receiver)
 {
     struct vb_packet packet;
     struct vb_read_source unused;
-    while (vb_responder_next(responder, &packet, &unused)) {
+    while (vb_responder_next(&receiver->responder, &packet, &unused)) {
         const bool is_ack = packet.opcode == (VB_SERVICE_RC | VB_OP_ACK);
         if (is_ack && (packet.syndrome != VB_SYNDROME_ACK || (packet.flags & VB_PACKET_TRIMMED))) {
-            vb_use_of(part, task->to)->naks++;
+            vb_use_of(part, receiver->port)->naks++;
         } else {
             part->counts[is_ack ? VB_SIM_ACKS : VB_SIM_CNPS]++;
         }
-        vb_send_answer(part, task->to, task->from, &packet);
+        packet.address = receiver->path;
+        vb_send_answer(part, receiver->port, receiver->destination, &packet);
     }
 }
 
@@ -276,16 +312,17 @@ __attribute__((noinline, flatten)) void vb_receiver_on_packet(struct vb_part *pa
     const struct vb_task *task = &part->network.program->tasks[index];
     struct vb_task_state *state = &part->network.tasks[index];
     if (state->receiver == NULL) {
-        state->receiver = new_receiver(part, index, state->done == task->chunks);
+        state->receiver = new_receiver(part, index);
     }
     struct vb_responder *responder = &state->receiver->responder;
     const uint32_t messages = responder->messages;
     vb_responder_on_packet(responder, packet, NULL, part->now_ps);
-    answer(part, task, responder);
+    answer(part, state->receiver);
     if (responder->messages != messages) {
         vb_task_on_done(part, index, responder->messages / vb_messages_per_chunk(task));
+        state->receiver->has_ended = responder->messages == message_count(task);
     }
-    if (state->done == task->chunks) {
+    if (state->receiver->has_ended) {
         free(state->receiver);
         state->receiver = NULL;
     }

@@ -1,10 +1,11 @@
 /* A window's events at each site, and what a node does with a packet that arrives. */
+#include "sim/packet/look_ahead.h"
 #include "sim/packet/sending.h"
 
 /* Adaptive routing grades queues coarsely. On exact depths, flows in lockstep would each keep to
  * one port, and collide further on. It avoids a port that may not send, and above all a broken
  * link. */
-#define GRADE_BYTES (8 << 10)
+#define GRADE_BYTES (32 << 10)
 #define CLOSED_GRADE (UINT64_C(1) << 40)
 #define DOWN_GRADE (UINT64_C(1) << 50)
 
@@ -29,9 +30,14 @@ static uint64_t grade(const void *user, uint32_t choice)
 
 /* The number of the port that the packet leaves a switch by, or 0 if there is no way. */
 static uint32_t route(const struct vb_part *part, uint32_t first_port, uint32_t node,
-                      const struct vb_parcel *parcel)
+                      struct vb_parcel *parcel)
 {
     const struct vb_cluster *cluster = part->network.cluster;
+    const uint64_t path = parcel->packet.address;
+    if (path != 0) {
+        parcel->packet.address = path >> 8;
+        return (uint8_t)path;
+    }
     if (cluster->forwarding == VB_FORWARD_STATIC) {
         return vb_routing_static_hop(part->faults.routing, node, parcel->destination, 0);
     }
@@ -141,7 +147,7 @@ static uint32_t on_arrival(struct vb_part *part, uint32_t port)
         agenda->arrival_ps = VB_NEVER;
     } else {
         agenda->cable.head = parcel->next;
-        agenda->arrival_ps += parcel->gap_ps;
+        agenda->arrival_ps += parcel->gap_ps | (uint64_t)parcel->gap_high << 32;
         __builtin_prefetch(&part->parcels[parcel->next], 1);
         vb_schedule(part, port, VB_ARRIVAL, agenda->arrival_ps);
     }
@@ -158,10 +164,6 @@ static void fill_calendar(struct vb_part *part, const struct vb_site *site)
 {
     for (uint32_t port = site->first_port; port < site->first_port + site->port_count; port++) {
         const struct vb_agenda *agenda = &part->network.agendas[port];
-        if (vb_min(agenda->arrival_ps, agenda->wake_ps) == VB_NEVER) {
-            continue;
-        }
-        __builtin_prefetch(&part->parcels[agenda->cable.head], 1);
         vb_schedule(part, port, VB_ARRIVAL, agenda->arrival_ps);
         vb_schedule(part, port, VB_WAKE, agenda->wake_ps);
     }
@@ -204,8 +206,10 @@ static void visit(struct vb_part *part, uint32_t index)
     vb_site_expect(part, index, vb_min(part->later_ps, vb_timers_due_ps(&site->timers)));
 }
 
-VB_HOT_PATH void vb_run_window(struct vb_part *part)
+/* Gives how many sites have events in this window. Visits add no more to them. */
+static uint32_t list_due_sites(struct vb_part *part)
 {
+    uint32_t count = 0;
     for (uint32_t first = 0; first < part->site_count; first += VB_SITES_PER_GROUP) {
         uint64_t *group_ps = &part->group_due_ps[first / VB_SITES_PER_GROUP];
         if (*group_ps >= part->end_ps) {
@@ -214,11 +218,21 @@ VB_HOT_PATH void vb_run_window(struct vb_part *part)
         *group_ps = VB_NEVER;
         for (uint32_t site = first; site < vb_min(first + VB_SITES_PER_GROUP, part->site_count);
              site++) {
-            if (part->site_due_ps[site] < part->end_ps) {
-                visit(part, site);
-            }
-            *group_ps = vb_min(*group_ps, part->site_due_ps[site]);
+            const bool is_due = part->site_due_ps[site] < part->end_ps;
+            part->due_sites[count] = site;
+            count += is_due;
+            *group_ps = vb_min(*group_ps, is_due ? VB_NEVER : part->site_due_ps[site]);
         }
+    }
+    return count;
+}
+
+VB_HOT_PATH void vb_run_window(struct vb_part *part)
+{
+    const uint32_t count = list_due_sites(part);
+    for (uint32_t at = 0; at < count; at++) {
+        vb_look_ahead(part, at, count);
+        visit(part, part->due_sites[at]);
     }
 }
 

@@ -97,6 +97,8 @@ void vb_network_init(struct vb_network *network, const struct vb_program *progra
         .buses = vb_allocate(cluster->graph->adapter_count, sizeof *network->buses),
         .server_free_ps = vb_allocate(program->server_count, sizeof *network->server_free_ps),
         .tasks = vb_allocate(program->task_count, sizeof *network->tasks),
+        .done = vb_allocate(program->task_count, sizeof *network->done),
+        .paths_are_fixed = cluster->forwarding < VB_FORWARD_ADAPTIVE && settings->faults.count == 0,
         .lane_count = cluster->lanes,
         .threads = (uint32_t)settings->threads,
         .first_part = settings->peers == NULL ? 0 : settings->peers->rank * settings->threads,
@@ -129,6 +131,7 @@ void vb_network_free(struct vb_network *network)
     free(network->buses);
     free(network->server_free_ps);
     free(network->tasks);
+    free(network->done);
 }
 
 double vb_packet_level_bytes(const struct vb_program *program)
@@ -244,6 +247,7 @@ struct vb_part *vb_part_new(const struct vb_network *network, uint32_t thread)
     part->calendar.entries = vb_allocate(2 * (size_t)find_sites(part), sizeof(struct vb_entry));
     part->calendar.shift =
         vb_log2_up((network->window_ps + VB_CALENDAR_BUCKETS - 1) / VB_CALENDAR_BUCKETS);
+    part->due_sites = vb_allocate(part->site_count, sizeof *part->due_sites);
     part->site_due_ps = never_array(part->site_count);
     part->group_due_ps = never_array(part->site_count / VB_SITES_PER_GROUP + 1);
     vb_faults_init(&part->faults, network->cluster);
@@ -266,6 +270,7 @@ void vb_part_free(struct vb_part *part)
     free(part->mail[0]);
     free(part->mail[1]);
     free(part->calendar.entries);
+    free(part->due_sites);
     free(part->site_due_ps);
     free(part->group_due_ps);
     free(part->sites);

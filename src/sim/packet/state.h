@@ -23,15 +23,21 @@ enum {
 };
 
 /* A packet on its way; its `dest_qp` is its task. Parcels are known by their index in their part's
- * pool, and 0 is none. */
+ * pool, and 0 is none.
+ *
+ * No memory is written, so a packet's `address` is free. Where a flow's path cannot change, it is
+ * looked up once, and that field has the ports to leave the next switches by, a byte each. */
 struct vb_parcel {
     struct vb_packet packet;
     uint32_t next;
     uint32_t destination; /* A port. */
-    uint64_t gap_ps : 40; /* On a cable: how much later the next one arrives. */
-    uint64_t wire_bytes : 13;
-    uint64_t lane : 3;
-    uint64_t ingress : 8; /* In a queue: the number of the port that it came in by. */
+    uint32_t gap_ps;      /* On a cable: how much later the next one arrives. */
+    uint16_t wire_bytes;
+    uint8_t lane;
+    union {
+        uint8_t gap_high; /* The bits of that beyond 32. */
+        uint8_t ingress;  /* In a queue: the number of the port that it came in by. */
+    };
 };
 
 struct vb_queue {
@@ -98,12 +104,11 @@ struct vb_home {
     uint32_t site; /* Within the part. */
 };
 
-/* A transfer's `done` and `receiver` belong to the site where it ends, and the rest to its own. */
+/* A transfer's `receiver` belongs to the site where it ends, and the rest to its own. */
 struct vb_task_state {
     uint32_t arrived;  /* Of what it waits for. */
     uint32_t released; /* Chunks: their inputs are there, */
-    uint32_t ready;    /* their delay is over, */
-    uint32_t done;     /* and they have arrived. */
+    uint32_t ready;    /* and their delay is over. */
     uint32_t next_sender;
     bool is_active; /* A transfer is among its lane's senders; a local task is running. */
     union {
@@ -137,9 +142,11 @@ struct vb_network {
     } * buses;
     uint64_t *server_free_ps;
     struct vb_task_state *tasks;
+    uint32_t *done; /* By task, where it ends: the chunks that have arrived. */
     struct vb_egress_policy egress;
     struct vb_transport_settings transport;
     enum vb_flow_control flow_control;
+    bool paths_are_fixed;
     uint32_t lane_count;
     uint32_t largest_blocks; /* The credits for a full packet. */
     uint32_t threads;
@@ -182,6 +189,7 @@ struct vb_part {
     uint32_t site_count;
     uint64_t *site_due_ps;
     uint64_t *group_due_ps;
+    uint32_t *due_sites; /* Those of this window. */
 
     struct vb_parcel *parcels;
     size_t parcel_count, parcel_room;
@@ -211,11 +219,6 @@ static inline struct vb_lane *vb_lanes_of(const struct vb_part *part, uint32_t p
 static inline struct vb_port_use *vb_use_of(const struct vb_part *part, uint32_t port)
 {
     return &part->network.outcome->ports[port];
-}
-
-static inline uint32_t vb_task_lane(const struct vb_part *part, uint32_t task)
-{
-    return part->network.lane_count > 1 ? part->network.program->tasks[task].job : 0;
 }
 
 static inline void vb_site_expect(struct vb_part *part, uint32_t site, uint64_t at_ps)
@@ -262,6 +265,7 @@ void vb_tasks_begin(struct vb_part *part);
 void vb_task_on_timer(struct vb_part *part, struct vb_timer timer);
 void vb_task_on_notice(struct vb_part *part, uint32_t task, uint64_t at_ps);
 void vb_task_on_done(struct vb_part *part, uint32_t task, uint32_t chunks);
+void vb_task_on_left(struct vb_part *part, uint32_t task);
 void vb_task_on_sent(struct vb_part *part, uint32_t task);
 
 /* records.c */

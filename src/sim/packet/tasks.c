@@ -19,16 +19,12 @@ static void release_chunks(struct vb_part *part, uint32_t index)
     const struct vb_program *program = part->network.program;
     const struct vb_task *task = &program->tasks[index];
     struct vb_task_state *state = &part->network.tasks[index];
-    uint64_t chunks = state->arrived < task->waits ? 0 : task->chunks;
-    for (uint32_t at = program->inputs.first[index];
-         chunks > state->released && at < program->inputs.first[index + 1]; at++) {
-        const struct vb_edge *edge = &program->inputs.edges[at];
-        const uint64_t done = part->network.tasks[edge->earlier].done;
-        chunks = vb_min(chunks, done * task->chunks / program->tasks[edge->earlier].chunks +
-                                    (edge->kind == VB_RINGED));
-    }
+    const uint32_t chunks =
+        state->arrived < task->waits
+            ? 0
+            : vb_chunks_fed(program, index, part->network.done, state->released);
     if (chunks > state->released) {
-        state->released = (uint32_t)chunks;
+        state->released = chunks;
         set_timer(part, index, VB_TIMER_RELEASE, task->delay_ps, state->released);
     }
 }
@@ -85,10 +81,10 @@ static void tell_followers(struct vb_part *part, uint32_t task, enum vb_edge_kin
 
 __attribute__((noinline)) void vb_task_on_done(struct vb_part *part, uint32_t task, uint32_t chunks)
 {
-    if (chunks == part->network.tasks[task].done) {
+    if (chunks == part->network.done[task]) {
         return;
     }
-    part->network.tasks[task].done = chunks;
+    part->network.done[task] = chunks;
     tell_followers(part, task, VB_PIPED);
     if (chunks == part->network.program->tasks[task].chunks) {
         part->network.outcome->times[task].end_ps = part->now_ps;
@@ -101,6 +97,11 @@ __attribute__((noinline)) void vb_task_on_sent(struct vb_part *part, uint32_t ta
 {
     part->endings++;
     tell_followers(part, task, VB_AFTER_SENT);
+}
+
+__attribute__((noinline)) void vb_task_on_left(struct vb_part *part, uint32_t task)
+{
+    tell_followers(part, task, VB_AFTER_LEFT);
 }
 
 static uint64_t chunks_bytes(const struct vb_task *task, uint64_t chunks)
@@ -129,14 +130,15 @@ static void run_quantum(struct vb_part *part, uint32_t index)
 {
     const struct vb_task *task = &part->network.program->tasks[index];
     struct vb_task_state *state = &part->network.tasks[index];
-    state->is_active = state->done < state->ready;
+    state->is_active = part->network.done[index] < state->ready;
     if (!state->is_active) {
         return;
     }
     const bool shares = task->from != VB_NONE || task->to != VB_NONE;
     const uint64_t quantum = vb_max(task->bytes / task->chunks / MOST_QUANTA, LEAST_QUANTUM_BYTES);
-    const uint64_t bytes = vb_min(chunks_bytes(task, state->done + 1) - state->moved_bytes,
-                                  shares ? quantum : UINT64_MAX);
+    const uint64_t bytes =
+        vb_min(chunks_bytes(task, part->network.done[index] + 1) - state->moved_bytes,
+               shares ? quantum : UINT64_MAX);
     const uint64_t own_ps = task->most_Bps == 0 ? 0 : duration_ps(bytes, task->most_Bps);
     const uint64_t out_ps = reserve(part, task->from, bytes);
     const uint64_t in_ps = reserve(part, task->to, bytes);
@@ -147,8 +149,9 @@ static void run_quantum(struct vb_part *part, uint32_t index)
 static void on_quantum(struct vb_part *part, uint32_t index)
 {
     const struct vb_task_state *state = &part->network.tasks[index];
-    if (state->moved_bytes == chunks_bytes(&part->network.program->tasks[index], state->done + 1)) {
-        vb_task_on_done(part, index, state->done + 1);
+    if (state->moved_bytes ==
+        chunks_bytes(&part->network.program->tasks[index], part->network.done[index] + 1)) {
+        vb_task_on_done(part, index, part->network.done[index] + 1);
     }
     run_quantum(part, index);
 }
