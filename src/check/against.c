@@ -106,7 +106,9 @@ static void compare_hardware(const struct match *match, uint32_t planned)
     struct vb_finding *finding =
         vb_finding(match->checker, "plan-hardware", "Hardware that differs from the plan");
     const uint32_t peer = given->ports[found->first_port + 1].peer;
-    const bool is_masked = found->host != VB_NONE && peer != VB_NONE && found_gbps < wanted_gbps &&
+    const bool is_masked = found->host != VB_NONE && peer != VB_NONE &&
+                           given->ports[peer].node >= given->adapter_count &&
+                           found_gbps < wanted_gbps &&
                            found_gbps == vb_gbps(given->ports[peer].supported) &&
                            found_gbps < vb_gbps(match->checker->graph.ports[peer].supported);
     if (!is_masked) {

@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    /* Managers differ in which of two equal ways they take, so both count. */
-    VARIANTS = 2
+    /* Managers differ in which of two equal ways they take, so both count. With more destinations
+     * than this, every manager takes both. */
+    FEW_DESTINATIONS = 1024
 };
 
 static void report(struct vb_checker *checker, const uint32_t *ports, uint32_t length)
@@ -34,10 +35,11 @@ static void add_routes(const struct vb_mesh *mesh, const struct vb_routing *rout
                        struct vb_dependencies *dependencies)
 {
     const struct vb_graph *graph = &mesh->graph;
+    const uint32_t variants = graph->adapter_count <= FEW_DESTINATIONS ? 2 : 1;
     uint8_t *row = vb_check_allocate(mesh->count, 1);
     for (uint32_t port = 0;
          port < graph->port_count && graph->ports[port].node < graph->adapter_count; port++) {
-        for (uint32_t variant = 0; graph->ports[port].peer != VB_NONE && variant < VARIANTS;
+        for (uint32_t variant = 0; graph->ports[port].peer != VB_NONE && variant < variants;
              variant++) {
             for (uint32_t column = 0; column < mesh->count; column++) {
                 const uint8_t number =

@@ -62,18 +62,20 @@ static void free_snapshot(struct snapshot *snapshot)
     }
 }
 
-static void print_loss(const json_t *cost, const char *key)
+static void print_loss(const json_t *cost)
 {
-    const double loss = vb_number_at(cost, key);
+    const double loss = vb_number_at(cost, "all_reduce_loss");
     const double scattered = vb_number_at(cost, "scattered_loss");
     if (loss == 1) {
         printf("100%% of an all-reduce, which cannot run on all hosts\n");
-    } else if (scattered - loss >= 0.001) {
-        printf("%.1f%% of an all-reduce's bandwidth; %.1f%% with the job's hosts scattered\n",
-               100 * loss, 100 * scattered);
-    } else {
-        printf("%.1f%% of an all-reduce's bandwidth\n", 100 * loss);
+        return;
     }
+    printf("%s%.1f%% of an all-reduce's bandwidth", loss < 0.001 ? "under " : "",
+           loss < 0.001 ? 0.1 : 100 * loss);
+    if (scattered - loss >= 0.001) {
+        printf("; %.1f%% with the job's hosts scattered", 100 * scattered);
+    }
+    putchar('\n');
 }
 
 static void print_finding(size_t number, const json_t *finding)
@@ -95,7 +97,7 @@ static void print_finding(size_t number, const json_t *finding)
     printf("   Fix: %s\n", vb_text_at(finding, "fix"));
     if (!json_is_null(cost)) {
         printf("   Cost: ");
-        print_loss(cost, "all_reduce_loss");
+        print_loss(cost);
     }
     putchar('\n');
 }

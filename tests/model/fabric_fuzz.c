@@ -136,6 +136,18 @@ static void ibnetdiscover_and_ibsim(VB_UNUSED void **state)
          read_fabric);
 }
 
+static void iblinkinfo(VB_UNUSED void **state)
+{
+    fuzz("CA: a mlx5_0:\n 0x0b 2 1[  ] ==( 1X 10.0 Gbps Active/ LinkUp)==> 1 1[  ] \"s\" (Could be "
+         "4X )\n"
+         "Switch: 0x0a s:\n 1 1[  ] ==( 1X 10.0 Gbps Active/ LinkUp)==> 2 1[  ] \"a mlx5_0\" ( )\n"
+         " 1 2[  ] ==( Down/ Polling)==> [  ] \"\" ( )\n",
+         read_fabric);
+    fuzz("0x0a \"  s\" 1 1[  ] ==( 4X 53.125 Gbps Active/ LinkUp)==> 0x0b 2 1[  ] \"a HCA-1\" ( )\n"
+         "0x0a \"  s\" 1 2[ 7] ==( 2X 53.125 Gbps Active/ LinkUp)==> 0x0c 3 1[  ] \"b\" ( )\n",
+         read_fabric);
+}
+
 static void slurm(VB_UNUSED void **state)
 {
     fuzz_sample(SAMPLES "topology.conf", read_fabric);
@@ -184,9 +196,9 @@ static void scenarios(VB_UNUSED void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(yaml),      cmocka_unit_test(ibnetdiscover_and_ibsim),
-        cmocka_unit_test(slurm),     cmocka_unit_test(partitions),
-        cmocka_unit_test(scenarios),
+        cmocka_unit_test(yaml),       cmocka_unit_test(ibnetdiscover_and_ibsim),
+        cmocka_unit_test(iblinkinfo), cmocka_unit_test(slurm),
+        cmocka_unit_test(partitions), cmocka_unit_test(scenarios),
     };
     rounds *= argc > 1 ? strtol(argv[1], NULL, 10) : 1;
     return cmocka_run_group_tests(tests, NULL, NULL);
