@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import rig
@@ -49,6 +50,6 @@ def measure(build: Path) -> Iterator[Row]:
             yield rig.median_of(
                 f"`check` of {NODES * 10:,} adapters, {what}",
                 "s",
-                lambda words=words, findings=findings: seconds_to_check(verbena, words, findings),
+                partial(seconds_to_check, verbena, words, findings),
                 at_most(5),
             )

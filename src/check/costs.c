@@ -5,6 +5,7 @@
 #include "sim/sim.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 enum {
@@ -26,27 +27,50 @@ static uint64_t bytes_for(const struct vb_graph *graph)
                   (uint64_t)BYTES_FOR_EACH_ADAPTER << vb_log2_up(graph->adapter_count));
 }
 
+struct run {
+    const struct vb_graph *graph;
+    enum vb_job_placement placement;
+    struct vb_sim_job_result result; /* All zero if it cannot finish. */
+    struct vb_error why_not;
+};
+
+static void *simulate(void *argument)
+{
+    struct run *run = argument;
+    const struct vb_sim_request request = {.settings = {.level = VB_FLOW_LEVEL,
+                                                        .routing = VB_ROUTE_ADAPTIVE,
+                                                        .placement = run->placement,
+                                                        .seed = 1},
+                                           .jobs = {{.workload = VB_ALL_REDUCE,
+                                                     .bytes = bytes_for(run->graph),
+                                                     .algorithm = VB_RING,
+                                                     .protocol = VB_SIMPLE}},
+                                           .job_count = 1};
+    struct vb_sim_result result;
+    if (vb_sim_run(run->graph, &request, &result, &run->why_not) &&
+        (*result.failure == '\0' || vb_fail(&run->why_not, "%.700s", result.failure))) {
+        run->result = result.jobs[0];
+    }
+    vb_sim_result_free(&result);
+    return NULL;
+}
+
+/* These take most of a check's time, so the two run side by side. */
 static struct trial run_trial(const struct vb_graph *graph)
 {
-    struct vb_sim_request request = {
-        .settings = {.level = VB_FLOW_LEVEL, .routing = VB_ROUTE_ADAPTIVE, .seed = 1},
-        .jobs = {{.workload = VB_ALL_REDUCE,
-                  .bytes = bytes_for(graph),
-                  .algorithm = VB_RING,
-                  .protocol = VB_SIMPLE}},
-        .job_count = 1};
-    struct trial trial = {0};
-    for (enum vb_job_placement placement = VB_PACKED; placement <= VB_SCATTERED; placement++) {
-        struct vb_sim_result result;
-        request.settings.placement = placement;
-        if (vb_sim_run(graph, &request, &result, &trial.why_not) &&
-            (*result.failure == '\0' || vb_fail(&trial.why_not, "%.700s", result.failure))) {
-            trial.busbw_GBps[placement] = result.jobs[0].busbw_GBps;
-            trial.ranks = result.jobs[0].ranks;
-        }
-        vb_sim_result_free(&result);
+    struct run packed = {.graph = graph, .placement = VB_PACKED};
+    struct run scattered = {.graph = graph, .placement = VB_SCATTERED};
+    pthread_t thread;
+    const bool has_thread = pthread_create(&thread, NULL, simulate, &scattered) == 0;
+    simulate(&packed);
+    if (has_thread) {
+        pthread_join(thread, NULL);
+    } else {
+        simulate(&scattered);
     }
-    return trial;
+    return (struct trial){{packed.result.busbw_GBps, scattered.result.busbw_GBps},
+                          packed.result.ranks,
+                          packed.why_not};
 }
 
 /* Later findings are undone first, as they were mended last. */
@@ -76,9 +100,8 @@ static struct trial try_faults(const struct vb_checker *checker, const struct vb
 static json_t *loss_json(const struct trial *trial, const struct trial *mended,
                          enum vb_job_placement placement)
 {
-    const double kept = trial->busbw_GBps[placement] == 0
-                            ? 0
-                            : trial->busbw_GBps[placement] / mended->busbw_GBps[placement];
+    const double sound_GBps = mended->busbw_GBps[placement];
+    const double kept = sound_GBps == 0 ? 0 : trial->busbw_GBps[placement] / sound_GBps;
     return vb_json_number(round(fmax(0, 1 - kept) * 1e4) / 1e4);
 }
 

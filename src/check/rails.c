@@ -203,7 +203,8 @@ static void report(struct vb_checker *checker, const struct vb_rails *rails, uin
     const uint32_t right = home != VB_NONE ? right_port(rails, adapter, home, taken) : VB_NONE;
     char served[VB_PORT_NAME_MAX];
     struct vb_finding *finding = vb_finding(checker, "wrong-rail", "Cables on the wrong rail");
-    vb_advise(finding, "Move each cable to where it belongs.");
+    vb_advise(finding,
+              "Move each cable to where it belongs; until then its traffic crosses the spines.");
     vb_add_item(finding, "%s goes to %s, which serves %s; it belongs on %s",
                 VB_PORT_NAME(graph, port), VB_PORT_NAME(graph, graph->ports[port].peer),
                 class_name(rails, rail_leaf(rails, adapter), served),
