@@ -13,14 +13,14 @@ LAYERS = [
     ["live/fabric", "sim"],
     ["live/shared", "plan"],
     ["live/process", "daemon", "capture", "check"],
-    ["live/memory"],
+    ["live/memory", "ui"],
     ["live/adapter"],
     ["live/packet"],
     ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 # The daemon and the simulator are programs of their own: only commands start them.
-PRIVATE = {"daemon": {"cli"}, "sim": {"cli", "plan", "check"}}
+PRIVATE = {"daemon": {"cli"}, "sim": {"cli", "plan", "check", "ui"}}
 # Engines are also run on a virtual clock, so they have no clock and no I/O of their own.
 ENGINES = {"transport", "switching", "routing", "congestion"}
 FORBIDDEN_IN_ENGINES = re.compile(r"base/clock\.h|(time|unistd|stdio|pthread|fcntl|sys/.*)\.h")

@@ -142,7 +142,8 @@ static int check(const struct vb_options *options, struct vb_check_input input, 
                                "adapters", (int)graph->adapter_count, "switches", switches);
     input.plan = against.fabric != NULL ? &plan : NULL;
     const bool checked = (input.plan == NULL || vb_graph_load(&plan, &against, &error)) &&
-                         vb_check(&input, report, &error);
+                         vb_check(&input, report, &error) &&
+                         vb_result_save_page(options, report, graph, NULL, &error);
     if (checked) {
         vb_result_show(options, report, print_report);
     }

@@ -9,6 +9,8 @@ int vb_command_up(const struct vb_options *options);
 int vb_command_sim(const struct vb_options *options);
 int vb_command_down(const struct vb_options *options);
 int vb_command_status(const struct vb_options *options);
+int vb_command_top(const struct vb_options *options);
+int vb_command_ui(const struct vb_options *options);
 int vb_command_export(const struct vb_options *options);
 int vb_command_plan(const struct vb_options *options);
 int vb_command_check(const struct vb_options *options);

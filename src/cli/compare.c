@@ -175,8 +175,10 @@ static int compare(const struct vb_options *options, const struct vb_graph graph
     if (is_ready) {
         vb_result_show(options, comparison, print_comparison);
     }
+    const bool is_saved =
+        is_ready && vb_result_save_page(options, comparison, &graphs[0], &graphs[1], &error);
     json_decref(comparison);
-    return !is_ready ? vb_error_report(&error) : has_failed ? VB_EXIT_FAILED : VB_EXIT_OK;
+    return !is_saved ? vb_error_report(&error) : has_failed ? VB_EXIT_FAILED : VB_EXIT_OK;
 }
 
 int vb_command_compare(const struct vb_options *options)

@@ -187,7 +187,8 @@ int vb_command_plan(const struct vb_options *options)
                          vb_result_prices(options, &prices, &error) &&
                          vb_order_build(&order, &graph, &error) &&
                          (plan = describe(&order, &graph, prices, &error)) != NULL &&
-                         write_files(options, &graph, &took_stdout, &error);
+                         write_files(options, &graph, &took_stdout, &error) &&
+                         vb_result_save_page(options, plan, &graph, NULL, &error);
     if (planned && !took_stdout) {
         vb_result_show(options, plan, print_plan);
     }

@@ -28,6 +28,11 @@ static const struct command commands[] = {
     {"status", "[OPTION...]", "Show a fabric's hosts, ports, faults and use",
      VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_JSON), VB_OPERANDS_NONE, vb_command_status},
     {"sim", "", "Simulate a workload on a fabric", 0, VB_OPERANDS_OWN, vb_command_sim},
+    {"top", "[OPTION...]", "Show a fabric's busiest ports, as they change",
+     VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_INTERVAL) | VB_TAKES(VB_OPTION_FRAMES),
+     VB_OPERANDS_NONE, vb_command_top},
+    {"ui", "[OPTION...]", "Serve a fabric's dashboard, and its metrics for Prometheus",
+     VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_LISTEN), VB_OPERANDS_NONE, vb_command_ui},
     {"export", "[FABRIC] [OPTION...]", "Write a fabric for another tool, or as a file to edit",
      VB_TAKES_FABRIC | VB_TAKES(VB_OPTION_FORMAT) | VB_TAKES(VB_OPTION_OUTPUT), VB_OPERANDS_FABRIC,
      vb_command_export},
@@ -37,16 +42,16 @@ static const struct command commands[] = {
          VB_TAKES(VB_OPTION_ADAPTER) | VB_TAKES(VB_OPTION_LINK_LAYER) | VB_TAKES(VB_OPTION_SWITCH) |
          VB_TAKES(VB_OPTION_OVERSUBSCRIPTION) | VB_TAKES(VB_OPTION_MANAGEMENT) |
          VB_TAKES(VB_OPTION_PRICES) | VB_TAKES(VB_OPTION_CABLES) | VB_TAKES(VB_OPTION_DIAGRAM) |
-         VB_TAKES(VB_OPTION_OUTPUT) | VB_TAKES(VB_OPTION_JSON),
+         VB_TAKES(VB_OPTION_OUTPUT) | VB_TAKES(VB_OPTION_HTML) | VB_TAKES(VB_OPTION_JSON),
      VB_OPERANDS_NONE, vb_command_plan},
     {"check", "[FABRIC] [OPTION...]",
      "Find faults and their cost in a design, a survey of a real fabric, or a running one",
      VB_TAKES_FABRIC | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_AGAINST) |
-         VB_TAKES(VB_OPTION_ROUTING) | VB_TAKES(VB_OPTION_JSON),
+         VB_TAKES(VB_OPTION_ROUTING) | VB_TAKES(VB_OPTION_HTML) | VB_TAKES(VB_OPTION_JSON),
      VB_OPERANDS_FABRIC, vb_command_check},
     {"compare", "A B [OPTION...]", "Put two designs side by side, on the same workloads",
      VB_TAKES(VB_OPTION_WORKLOAD) | VB_TAKES(VB_OPTION_SIZE) | VB_TAKES(VB_OPTION_LEVEL) |
-         VB_TAKES(VB_OPTION_PRICES) | VB_TAKES(VB_OPTION_JSON),
+         VB_TAKES(VB_OPTION_PRICES) | VB_TAKES(VB_OPTION_HTML) | VB_TAKES(VB_OPTION_JSON),
      VB_OPERANDS_WORDS, vb_command_compare},
     {"link", "down|up|degrade|drop|flap PORT [OPTION...]",
      "Pull, mend, slow down, impair or flap the cable of a port, such as node1/mlx5_0 or leaf1/7",

@@ -64,6 +64,10 @@ static const struct {
     [VB_OPTION_PORT] = {"--port", "PORT", "only what crosses a port, such as leaf1/7"},
     [VB_OPTION_QP] = {"--qp", "NUMBER", "only what a queue pair sends or is sent"},
     [VB_OPTION_PACKETS] = {"--packets", "N", "stop after this many"},
+    [VB_OPTION_LISTEN] = {"--listen", "ADDRESS:PORT", "on loopback (default: 127.0.0.1:7700)"},
+    [VB_OPTION_INTERVAL] = {"--interval", "TIME", "between two tables (default: 1s)"},
+    [VB_OPTION_FRAMES] = {"--count", "N", "stop after this many tables"},
+    [VB_OPTION_HTML] = {"--html", "FILE", "also write the result as a page, in one file"},
     [VB_OPTION_JSON] = {"--json", NULL, "print JSON"},
     [VB_OPTION_HELP] = {"--help", NULL, "print this text"},
 };
@@ -166,7 +170,7 @@ void vb_options_describe(FILE *stream, uint64_t taken)
             char usage[32];
             snprintf(usage, sizeof usage, "%s %s", table[option].name,
                      table[option].argument ? table[option].argument : "");
-            fprintf(stream, "  %-20s %s\n", usage, table[option].help);
+            fprintf(stream, "  %-21s %s\n", usage, table[option].help);
         }
     }
 }

@@ -64,30 +64,3 @@ const char *vb_report_address(uint32_t ipv4, char text[INET_ADDRSTRLEN])
 {
     return inet_ntop(AF_INET, &ipv4, text, INET_ADDRSTRLEN);
 }
-
-const char *vb_report_state(const struct vb_port_state *state)
-{
-    static const char *const names[] = {"down", "init", "armed", "active"};
-    return names[(state->logical - VB_PORT_DOWN) % VB_COUNT(names)];
-}
-
-const char *vb_report_link_fault(const struct vb_report *report, uint32_t port)
-{
-    const uint32_t peer = report->graph.ports[port].peer;
-    if (peer == VB_NONE || peer < port) {
-        return NULL;
-    }
-    const struct vb_port_state *state = vb_port_state(report->fabric, port);
-    if (state->unplugged) {
-        return "down";
-    }
-    if (state->physical == VB_LINK_DISABLED ||
-        vb_port_state(report->fabric, peer)->physical == VB_LINK_DISABLED) {
-        return "disabled";
-    }
-    if (vb_link_is_impaired(&state->impairment)) {
-        return "impaired";
-    }
-    return vb_link_data_bps(state->rate) < vb_graph_link(&report->graph, port).data_bps ? "degraded"
-                                                                                        : NULL;
-}

@@ -3,6 +3,7 @@
 
 #include "daemon/credit_loop.h"
 #include "live/fabric/control.h"
+#include "live/fabric/health.h"
 
 #include <arpa/inet.h>
 #include <jansson.h>
@@ -24,8 +25,3 @@ void vb_report_free(struct vb_report *report);
 json_t *vb_report_json(const struct vb_report *report);
 
 const char *vb_report_address(uint32_t ipv4, char text[INET_ADDRSTRLEN]);
-/* "down", "init", "armed" or "active". */
-const char *vb_report_state(const struct vb_port_state *state);
-/* "down", "disabled" or "degraded" at the first end of a link with a fault of its own; else NULL.
- */
-const char *vb_report_link_fault(const struct vb_report *report, uint32_t port);

@@ -69,7 +69,7 @@ static json_t *adapter_json(const struct vb_report *report, uint32_t index)
     json_object_set_new(object, "lmc", json_integer(state->lmc));
     json_object_set_new(object, "sm_lid", json_integer(state->sm_lid));
     json_object_set_new(object, "pkeys", pkeys_json(fabric, adapter->port));
-    json_object_set_new(object, "state", json_string(vb_report_state(state)));
+    json_object_set_new(object, "state", json_string(vb_port_state_name(state)));
     json_object_set_new(object, "rate_gbps", gbps_json(state->rate));
     json_object_set_new(object, "counters", counters_json(&report->counters[index]));
     return object;
@@ -117,7 +117,7 @@ static json_t *faulty_links_json(const struct vb_report *report)
 {
     json_t *links = json_array();
     for (uint32_t port = 0; port < report->graph.port_count; port++) {
-        const char *fault = vb_report_link_fault(report, port);
+        const char *fault = vb_link_fault(report->fabric, port);
         if (fault != NULL) {
             json_array_append_new(links,
                                   json_pack("{so so ss so}", "from", port_json(report, port), "to",

@@ -1,5 +1,6 @@
 #include "cli/results.h"
 
+#include "cli/html.h"
 #include "plan/prices.h"
 
 const struct vb_result_line vb_plane_lines[] = {
@@ -27,6 +28,20 @@ void vb_result_show(const struct vb_options *options, const json_t *result,
     }
 }
 
+bool vb_result_save_page(const struct vb_options *options, json_t *result,
+                         const struct vb_graph *graph, const struct vb_graph *second,
+                         struct vb_error *error)
+{
+    const char *const *value = options->value;
+    const char *const others[] = {options->operands[0],    options->operands[1],
+                                  value[VB_OPTION_FABRIC], value[VB_OPTION_AGAINST],
+                                  value[VB_OPTION_PRICES], value[VB_OPTION_OUTPUT],
+                                  value[VB_OPTION_CABLES], value[VB_OPTION_DIAGRAM]};
+    const struct vb_page page = {
+        .kind = vb_text_at(result, "kind"), .result = result, .graphs = {graph, second}};
+    return vb_html_save(value[VB_OPTION_HTML], &page, others, VB_COUNT(others), error);
+}
+
 bool vb_result_prices(const struct vb_options *options, json_t **prices, struct vb_error *error)
 {
     const char *path = options->value[VB_OPTION_PRICES];
@@ -36,16 +51,7 @@ bool vb_result_prices(const struct vb_options *options, json_t **prices, struct 
 
 json_t *vb_result_name(const char *path)
 {
-    json_t *name = path != NULL ? json_string(path) : json_null();
-    if (name != NULL) {
-        return name;
-    }
-    char plain[PATH_MAX];
-    snprintf(plain, sizeof plain, "%s", path);
-    for (char *at = plain; *at != '\0'; at++) {
-        *at = (uint8_t)*at < 0x80 ? *at : '?';
-    }
-    return json_string(plain);
+    return path != NULL ? vb_text_json(path) : json_null();
 }
 
 void vb_print_unpriced(const json_t *bill, const char *prefix)

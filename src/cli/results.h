@@ -11,6 +11,11 @@ typedef void vb_result_printer(const json_t *result);
 void vb_result_show(const struct vb_options *options, const json_t *result,
                     vb_result_printer *print);
 
+/* Writes the page that --html asks for, if it does. Only a comparison has a `second`. */
+bool vb_result_save_page(const struct vb_options *options, json_t *result,
+                         const struct vb_graph *graph, const struct vb_graph *second,
+                         struct vb_error *error);
+
 /* The list named by --prices, or NULL without that option. */
 bool vb_result_prices(const struct vb_options *options, json_t **prices, struct vb_error *error);
 

@@ -2,10 +2,12 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/html.h"
 #include "cli/sim_options.h"
 #include "congestion/algorithms.h"
 #include "sim/core/memory.h"
 #include "sim/report/report.h"
+#include "ui/traffic.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -75,6 +77,26 @@ static size_t count_sizes(const struct vb_sim_command *command)
     return count;
 }
 
+/* The run whose ports a page shows: the last size's first seed. */
+static struct vb_sim_result *shown_result(const struct vb_sim_runs *runs)
+{
+    return &runs->results[(runs->sizes - 1) * runs->seeds];
+}
+
+/* A page's series need an interval that suits the run's length, which only the run can tell. */
+static bool repeat_with_samples(struct vb_sim_request *request, const struct vb_sim_runs *runs,
+                                struct vb_error *error)
+{
+    struct vb_sim_result *result = shown_result(runs);
+    if (result->settings.level != VB_PACKET_LEVEL || result->settings.sample_ps != 0) {
+        return true;
+    }
+    request->settings.seed = result->settings.seed;
+    request->settings.sample_ps = vb_traffic_interval_ps(result->time_ps);
+    vb_sim_result_free(result);
+    return vb_sim_run(runs->graph, request, result, error);
+}
+
 static bool run_all(const struct vb_sim_command *command, struct vb_sim_runs *runs,
                     struct vb_error *error)
 {
@@ -94,6 +116,8 @@ static bool run_all(const struct vb_sim_command *command, struct vb_sim_runs *ru
         }
         has_run = vb_sim_run(runs->graph, &request, &runs->results[progress.run], error);
     }
+    progress.run--;
+    has_run = has_run && (command->html == NULL || repeat_with_samples(&request, runs, error));
     if (progress.is_shown) {
         fputs("\r\033[K", stderr);
     }
@@ -111,6 +135,24 @@ static bool write_series(const char *path, const struct vb_sim_runs *runs, struc
     return (fclose(file) == 0 && !has_failed) || vb_fail_errno(error, "cannot write %s", path);
 }
 
+static bool write_page(const struct vb_sim_command *command, const struct vb_sim_runs *runs,
+                       struct vb_error *error)
+{
+    const char *others[3 + VB_SIM_JOBS_MAX] = {command->fabric.fabric, command->scenario,
+                                               command->series};
+    for (size_t job = 0; job < VB_SIM_JOBS_MAX; job++) {
+        others[3 + job] = command->request.jobs[job].file;
+    }
+    const struct vb_page page = {"sim",
+                                 vb_sim_runs_json(runs),
+                                 vb_traffic_json(runs->graph, shown_result(runs)),
+                                 {runs->graph}};
+    const bool saved = vb_html_save(command->html, &page, others, VB_COUNT(others), error);
+    json_decref(page.result);
+    json_decref(page.traffic);
+    return saved;
+}
+
 static bool report(const struct vb_sim_command *command, const struct vb_sim_runs *runs,
                    struct vb_error *error)
 {
@@ -126,7 +168,8 @@ static bool report(const struct vb_sim_command *command, const struct vb_sim_run
     if (runs->results->note[0] != '\0') {
         vb_warn("%s", runs->results->note);
     }
-    if (command->series != NULL && !write_series(command->series, runs, error)) {
+    if ((command->series != NULL && !write_series(command->series, runs, error)) ||
+        (command->html != NULL && !write_page(command, runs, error))) {
         return false;
     }
     for (size_t run = 0; run < runs->sizes * runs->seeds; run++) {

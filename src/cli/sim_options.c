@@ -92,6 +92,7 @@ static const struct option options[] = {
     {"--factor", "N", NUMBER, OWN(factor), "between the sizes of a sweep (default: 2)", 1 << 20, NULL},
     {"--threads", "N", NUMBER, SETTING(threads), "for the packet level (default: 1)", 256, NULL},
     {"--memory-limit", "S", SIZE, SETTING(memory_bytes), "refuse a run that needs more (default: what is free)", 0, NULL},
+    {"--html", "FILE", TEXT, OWN(html), "also write the result as a page, in one file", 0, NULL},
     {"--series", "FILE", TEXT, OWN(series), "write each port's time series as CSV", 0, NULL},
     {"--interval", "TIME", DURATION, SETTING(sample_ps), "of that series (default: 1us)", 0, NULL},
     {"--json", NULL, FLAG, OWN(json), "print JSON", 0, NULL},

@@ -47,7 +47,7 @@ static void print_faults(const struct vb_report *report)
         }
     }
     for (uint32_t port = 0; port < graph->port_count; port++) {
-        const char *fault = vb_report_link_fault(report, port);
+        const char *fault = vb_link_fault(report->fabric, port);
         const struct vb_port_state *state = vb_port_state(report->fabric, port);
         if (fault != NULL) {
             printf("Fault: link %s - %s is %s", vb_graph_port_name(graph, port, near),
@@ -78,7 +78,7 @@ static void print_devices(const struct vb_report *report)
         printf("%-*s %-15s %-7s %-13s %-6s %5u %4g %14" PRIu64 " %14" PRIu64 "\n", width,
                host->name, vb_report_address(host->ipv4, address), adapter->name,
                vb_adapter_is_function(adapter) ? "virtual" : vb_adapter_model(adapter->model)->name,
-               vb_report_state(state), state->lid, gbps_of(state),
+               vb_port_state_name(state), state->lid, gbps_of(state),
                report->counters[index].sent_bytes, report->counters[index].received_bytes);
     }
 }

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-int vb_members_admit(struct vb_members *members, int *memory, uint32_t *process)
+int vb_members_admit(struct vb_members *members, uint32_t host, int *memory, uint32_t *process)
 {
     struct vb_editor *editor = members->editor;
     uint32_t slot = 0;
@@ -22,6 +22,7 @@ int vb_members_admit(struct vb_members *members, int *memory, uint32_t *process)
     *memory = -1;
 
     struct vb_process_record *record = &editor->arena->processes[slot];
+    record->host = host;
     atomic_store(&record->life, 0);
     atomic_store(&record->attention, 0);
     atomic_store(&record->id, *process);

@@ -17,7 +17,7 @@ struct vb_members {
 };
 
 /* Gives 0 or an errno value. Takes over `*memory`, the process's /proc/self/mem, on success. */
-int vb_members_admit(struct vb_members *members, int *memory, uint32_t *process);
+int vb_members_admit(struct vb_members *members, uint32_t host, int *memory, uint32_t *process);
 void vb_members_dismiss(struct vb_members *members, uint32_t process);
 /* Frees the slots of those that have gone and are no longer visited. */
 void vb_members_tidy(struct vb_members *members);

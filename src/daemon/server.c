@@ -78,6 +78,7 @@ static struct vb_usage usage_now(void)
     struct vb_usage usage = vb_arena_usage(server.editor.arena, server.members.arena_file);
     usage.daemon_pid = getpid();
     usage.processes = vb_members_count(&server.members);
+    usage.process_slots = server.editor.process_slots;
     if (is_managed()) {
         usage.routing = vb_tables_engine(server.manager.tables);
         usage.sweeps = server.manager.sweeps;
@@ -96,7 +97,8 @@ static int answer(struct connection *connection, const struct vb_request *reques
     case VB_REQUEST_JOIN:
         reply->error = connection->process != 0
                            ? EALREADY
-                           : vb_members_admit(&server.members, received, &connection->process);
+                           : vb_members_admit(&server.members, request->subject, received,
+                                              &connection->process);
         reply->process = connection->process;
         return reply->error == 0 ? server.members.arena_file : -1;
     case VB_REQUEST_MEMORY:
@@ -118,6 +120,10 @@ static int answer(struct connection *connection, const struct vb_request *reques
     case VB_REQUEST_USAGE:
         reply->usage = usage_now();
         break;
+    case VB_REQUEST_OBSERVE:
+        vb_flows_settle(server.editor.arena, server.editor.fabric);
+        reply->usage = usage_now();
+        return server.members.arena_file;
     case VB_REQUEST_FAULT:
         reply->error = vb_fault_apply(&server.editor, &request->fault);
         break;

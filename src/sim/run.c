@@ -126,7 +126,7 @@ static void simulate(const struct vb_program *program, const struct vb_sim_reque
     }
     vb_summarize(program, &outcome, request, result);
     free(outcome.times);
-    free(outcome.ports);
+    result->ports = outcome.ports;
     free(outcome.link_bps);
     free(outcome.held_by);
 }
@@ -155,7 +155,9 @@ bool vb_sim_run(const struct vb_graph *graph, const struct vb_sim_request *reque
 
 void vb_sim_result_free(struct vb_sim_result *result)
 {
+    free(result->ports);
     free(result->samples);
+    result->ports = NULL;
     result->samples = NULL;
     result->sample_count = 0;
 }

@@ -225,6 +225,7 @@ struct vb_sim_result {
     char note[VB_SIM_NOTE_MAX];
     char failure[4 * VB_SIM_NOTE_MAX]; /* Why the workload did not finish; empty if it did. */
     bool is_deadlocked;
+    struct vb_port_use *ports;     /* Indexed like the graph's. */
     struct vb_sim_sample *samples; /* By time, and then by port. */
     size_t sample_count;
 };

@@ -24,6 +24,8 @@ enum vb_request_kind {
     VB_REQUEST_CAPTURE,
     /* The reply carries that socket. */
     VB_REQUEST_TAP,
+    /* Settles the ports' counters. The reply has the usage, and carries the arena. */
+    VB_REQUEST_OBSERVE,
 };
 
 struct vb_request {
@@ -55,6 +57,7 @@ enum vb_way {
 
 struct vb_usage {
     uint64_t processes;
+    uint64_t process_slots; /* No process has had a later one. */
     uint64_t queue_pairs;
     uint64_t memory_keys;
     uint64_t shared_bytes;

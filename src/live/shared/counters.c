@@ -106,10 +106,8 @@ void vb_flows_settle(struct vb_arena *arena, const struct vb_fabric *fabric)
     }
 }
 
-struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct vb_fabric *fabric,
-                                            uint32_t port)
+struct vb_port_counters vb_counters_settled(struct vb_arena *arena, uint32_t port)
 {
-    vb_flows_settle(arena, fabric);
     const struct vb_port_totals *totals = vb_port_totals(arena, port);
     return (struct vb_port_counters){
         .sent_bytes = totals->sent.bytes,
@@ -122,6 +120,13 @@ struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct
         .unroutable_packets = totals->unroutable,
         .receive_errors = totals->receive_errors,
     };
+}
+
+struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct vb_fabric *fabric,
+                                            uint32_t port)
+{
+    vb_flows_settle(arena, fabric);
+    return vb_counters_settled(arena, port);
 }
 
 void vb_hw_counters_read(struct vb_arena *arena, uint32_t adapter,

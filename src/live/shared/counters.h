@@ -62,7 +62,9 @@ static inline void vb_leg_direct(struct vb_arena *arena, const struct vb_fabric 
 /* Settles every queue pair. The daemon calls it before routes change. */
 void vb_flows_settle(struct vb_arena *arena, const struct vb_fabric *fabric);
 
-/* Of a port of the graph, or of a virtual function. It settles first. */
+/* Of a port of the graph, or of a virtual function, as last settled. */
+struct vb_port_counters vb_counters_settled(struct vb_arena *arena, uint32_t port);
+/* The same, but it settles first. */
 struct vb_port_counters vb_counters_of_port(struct vb_arena *arena, const struct vb_fabric *fabric,
                                             uint32_t port);
 /* After that call, so that they are settled. */

@@ -22,6 +22,7 @@ struct vb_process_record {
      * process id can be reused, so peers learn of a death without the daemon. */
     _Atomic uint32_t life;
     int32_t pid;
+    uint32_t host;
     uint64_t pid_namespace;
     /* Passed on to the slot's next process: a forked child may still map offsets below it. */
     uint64_t extent_bytes_used;
