@@ -29,6 +29,9 @@ struct vb_transport_settings {
     /* Selective repeat takes a packet for lost when it is this much later than those behind it.
      * VB_NEVER leaves losses to trimming and the timeout. */
     uint64_t reorder_ps;
+    /* Go-back-N also goes back after this much silence, then twice as much and so on, and uses up
+     * no retry by it. 0 leaves silence to the timeout. */
+    uint64_t adaptive_ps;
     uint64_t burst_ps;                /* How much of its pace a late driver may catch up. */
     const struct vb_cc_algorithm *cc; /* May be NULL. */
 

@@ -56,6 +56,7 @@ void vb_requester_finish_before(struct vb_requester *requester, uint32_t psn, ui
 void vb_requester_start_timer(struct vb_requester *requester, uint64_t now_ps);
 void vb_requester_on_progress(struct vb_requester *requester, uint64_t now_ps);
 void vb_requester_on_timeout(struct vb_requester *requester, uint64_t now_ps);
+void vb_requester_on_adaptive_timer(struct vb_requester *requester);
 /* Go-back-N learned that the oldest PSN went missing. */
 void vb_requester_on_gap(struct vb_requester *requester, enum vb_transport_counter cause,
                          uint64_t now_ps);

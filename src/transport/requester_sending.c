@@ -225,7 +225,11 @@ static bool run_timers(struct vb_requester *requester, uint64_t now_ps)
         return false;
     }
     if (VB_UNLIKELY(now_ps >= vb_min(requester->recovery.scan_ps, requester->recovery.probe_ps))) {
-        vb_recovery_on_timer(requester, now_ps);
+        if (requester->settings->selective) {
+            vb_recovery_on_timer(requester, now_ps);
+        } else {
+            vb_requester_on_adaptive_timer(requester);
+        }
     }
     return true;
 }

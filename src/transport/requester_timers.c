@@ -2,6 +2,7 @@
 #include "transport/recovery.h"
 
 #define PS_PER_NS 1000
+#define MOST_ADAPTIVE_TRIES 8
 
 static void follow_retry(struct vb_requester *requester)
 {
@@ -15,6 +16,12 @@ void vb_requester_start_timer(struct vb_requester *requester, uint64_t now_ps)
         vb_retry_on_silence(&requester->retry, requester->settings->retry, now_ps / PS_PER_NS);
         follow_retry(requester);
     }
+    const struct vb_transport_settings *settings = requester->settings;
+    struct vb_recovery *recovery = &requester->recovery;
+    if (settings->adaptive_ps != 0 && !settings->selective && recovery->probe_ps == VB_NEVER &&
+        recovery->probes < MOST_ADAPTIVE_TRIES) {
+        recovery->probe_ps = now_ps + (settings->adaptive_ps << recovery->probes);
+    }
 }
 
 void vb_requester_on_progress(struct vb_requester *requester, uint64_t now_ps)
@@ -23,21 +30,22 @@ void vb_requester_on_progress(struct vb_requester *requester, uint64_t now_ps)
     requester->timeout_ps = VB_NEVER;
     requester->waits_for_receiver = false;
     requester->went_back = false;
+    if (!requester->settings->selective) {
+        requester->recovery.probes = 0;
+        requester->recovery.probe_ps = VB_NEVER;
+    }
     if (vb_psn_before(requester->oldest_psn, requester->asked_psn)) {
         vb_requester_start_timer(requester, now_ps);
     }
 }
 
-/* The timer starts again when the oldest packet leaves. */
-static void send_oldest_again(struct vb_requester *requester)
+static void go_back(struct vb_requester *requester)
 {
-    requester->retry.due_ns = 0;
-    requester->timeout_ps = VB_NEVER;
     requester->went_back = true;
+    requester->recovery.probe_ps = VB_NEVER;
     if (requester->settings->selective) {
         /* Even if it arrived: the responder lets go of a packet that it has no receive for. */
         vb_recovery_mark(requester, requester->oldest_psn, VB_SENT_LOST);
-        requester->recovery.probe_ps = VB_NEVER;
         return;
     }
     requester->current = requester->oldest;
@@ -45,6 +53,21 @@ static void send_oldest_again(struct vb_requester *requester)
     requester->asked_psn = requester->oldest_psn;
     requester->unasked = requester->settings->ack_every;
     requester->is_timing = false;
+}
+
+/* The timer starts again when the oldest packet leaves. */
+static void send_oldest_again(struct vb_requester *requester)
+{
+    requester->retry.due_ns = 0;
+    requester->timeout_ps = VB_NEVER;
+    go_back(requester);
+}
+
+void vb_requester_on_adaptive_timer(struct vb_requester *requester)
+{
+    requester->recovery.probes++;
+    requester->settings->counters[VB_COUNT_ROCE_ADP_RETRANS]++;
+    go_back(requester);
 }
 
 static void retry(struct vb_requester *requester, enum vb_cc_loss kind, uint64_t now_ps)

@@ -2,16 +2,22 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import EXCHANGE_PORT, wait_until
+from harness import EXCHANGE_PORT, REPOSITORY, wait_until
 from mpi_jobs import CollectiveLoop
 
 PORT = "/sys/class/infiniband/mlx5_0/ports/1"
 HOSTS = ("node1", "node2")
 EVERY_FAULT = ("--loss", "1%", "--corrupt", "1%", "--duplicate", "1%", "--reorder", "1%")
 RECOVERY = ("packet_seq_err", "out_of_sequence", "duplicate_request", "packets_resent")
+SLOW_PLUGIN = """
+#include <verbena/cc.h>
+static void start(struct vb_cc_flow *flow, uint64_t now_ps) { flow->rate_bps = 100000000; }
+const struct vb_cc_algorithm verbena_cc = {VB_CC_VERSION, .name = "slow", .start = start};
+"""
 
 
 def counters(fabric, host):
@@ -128,6 +134,15 @@ def test_an_incast_draws_cnps(start_fabric):
 
     wait_until(is_congested, "a queue to grow")
     assert total("np_ecn_marked_roce_packets") >= total("np_cnp_sent") >= total("rp_cnp_handled")
+
+
+def test_a_plugin_sets_the_pace(sandbox, start_fabric):
+    plugin = sandbox.folder("plugin") / "slow.so"
+    compile_it = ["cc", "-shared", "-fPIC", "-I", REPOSITORY / "include", "-xc", "-", "-o", plugin]
+    subprocess.run(compile_it, input=SLOW_PLUGIN, text=True, check=True)
+    fabric = start_fabric("pair", "--path", "packet", "--cc", plugin)
+    _, client = fabric.between_hosts("ib_write_bw", "-F", "-n", 20, "--report_gbits")
+    assert 0 < float(client.stdout.splitlines()[-2].split()[3]) <= 0.1
 
 
 def stream_to_a_stopped_server(start_fabric, *command):

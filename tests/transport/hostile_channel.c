@@ -50,6 +50,7 @@ static void a_million_messages_arrive_once_in_order_and_intact(VB_UNUSED void **
         struct rig *rig = rig_open(seed % 3 == 0 ? VB_SERVICE_XRC : VB_SERVICE_RC, selective,
                                    hostile(loss, seed));
         rig->no_receive_in = 50;
+        rig->settings.adaptive_ps = seed % 4 == 0 ? 20 * TICK_PS : 0;
         stream(rig, CONNECTION_MESSAGES, VB_COUNT(opcodes), SLOT_BYTES);
         /* Eight tries in a row may fail, but only where much is lost. */
         if (rig->error != IBV_WC_SUCCESS) {

@@ -74,6 +74,24 @@ static void silence_ends_in_an_error_after_every_retry(VB_UNUSED void **state)
     }
 }
 
+static void adaptive_resending_needs_no_timeout_and_no_retry(VB_UNUSED void **state)
+{
+    struct rig *rig = open_sound(false);
+    rig->settings.retry = (struct vb_retry_limits){.timeout = 14};
+    rig->settings.adaptive_ps = 100 * TICK_PS;
+    rig->out.hop.link.loss = 1;
+    rig_post(rig, rig_message(rig, IBV_WR_SEND, 8));
+    while (rig->out.sent < 3) {
+        rig_step(rig);
+    }
+    rig->out.hop.link.loss = 0;
+    rig_finish(rig);
+    assert_int_equal(rig->succeeded, 1);
+    assert_int_equal(rig->counters[VB_COUNT_ROCE_ADP_RETRANS], 3);
+    assert_in_range(rig->tick, 100 + 200 + 400, 720);
+    rig_close(rig);
+}
+
 static void a_missing_receive_ends_in_an_error_after_every_wait(VB_UNUSED void **state)
 {
     for (uint8_t retries = 0; retries < 7; retries++) {
@@ -157,6 +175,7 @@ int main(void)
         cmocka_unit_test(a_sound_link_carries_each_packet_once_and_few_acks),
         cmocka_unit_test(selective_repeat_resends_one_packet_and_go_back_n_a_round_trip),
         cmocka_unit_test(silence_ends_in_an_error_after_every_retry),
+        cmocka_unit_test(adaptive_resending_needs_no_timeout_and_no_retry),
         cmocka_unit_test(a_missing_receive_ends_in_an_error_after_every_wait),
         cmocka_unit_test(no_more_reads_are_outstanding_than_allowed),
         cmocka_unit_test(marks_draw_cnps_that_slow_the_sender_for_a_while),

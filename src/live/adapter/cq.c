@@ -2,6 +2,7 @@
 
 #include "live/adapter/context.h"
 #include "live/adapter/domains.h"
+#include "live/adapter/packets.h"
 #include "live/adapter/qp.h"
 
 #include <errno.h>
@@ -186,6 +187,7 @@ int vb_cq_resize(struct ibv_cq *cq, int entries)
         return 0;
     }
     vb_control_lock();
+    vb_packets_catch_up();
     vb_spin_lock(&own->lock);
     const int error = replace_ring(own, (uint32_t)entries);
     vb_spin_unlock(&own->lock);

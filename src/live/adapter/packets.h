@@ -11,7 +11,7 @@ bool vb_packets_take_over(struct vb_qp *qp);
 void vb_packets_advance(struct vb_qp *qp);
 
 /* Does what an adapter would long have done with the frames that have come and the requests that
- * are posted, before the program changes a queue pair under them. */
+ * are posted, before the program changes a queue under them. */
 void vb_packets_catch_up(void);
 /* For a queue pair that is being destroyed, and no longer sends or receives. */
 void vb_packets_release(struct vb_qp *qp);

@@ -37,6 +37,12 @@ static bool bell_has_rung(void)
     return atomic_load(&vb_self.record->doorbell) != 0;
 }
 
+/* The first frame starts the station. */
+static bool is_needed(void)
+{
+    return (vb_station_has_started() || bell_has_rung()) && vb_station_start();
+}
+
 static bool is_called_for(uint64_t now_ns)
 {
     return bell_has_rung() || now_ns >= vb_station.next_wake_ns;
@@ -167,7 +173,7 @@ static void ask_for_prompt_wakings(void)
 
 uint64_t vb_packets_serve(void)
 {
-    if ((!vb_station_has_started() && !bell_has_rung()) || !vb_station_start()) {
+    if (!is_needed()) {
         return VB_NEVER;
     }
     ask_for_prompt_wakings();
@@ -199,7 +205,7 @@ static void catch_up_and_leave(void)
 
 void vb_packets_catch_up(void)
 {
-    if (vb_station_has_started() && vb_station_lock()) {
+    if (is_needed() && vb_station_lock()) {
         catch_up_and_leave();
     }
 }

@@ -3,15 +3,12 @@
 #include "base/clock.h"
 #include "congestion/algorithms.h"
 #include "live/adapter/backlog.h"
-#include "live/adapter/diversion.h"
 #include "live/adapter/pacer.h"
 #include "live/adapter/packets.h"
 #include "live/adapter/route.h"
-#include "live/adapter/transfer.h"
 #include "live/packet/course.h"
 #include "live/packet/duty.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 
 #define PS_PER_US UINT64_C(1000000)
@@ -20,11 +17,6 @@
 /* How long to wait for a peer that is behind, and then for the answer that it has just sent. */
 #define BEHIND_PS (500 * PS_PER_US)
 #define CAUGHT_UP_PS (50 * PS_PER_US)
-
-static uint32_t in_flight(const struct vb_sender *sender)
-{
-    return sender->requester.posted - sender->requester.reaped;
-}
 
 static void follow_attributes(struct vb_sender *sender)
 {
@@ -76,89 +68,6 @@ static void begin(struct vb_sender *sender)
     sender->lost_buffer = false;
     sender->has_begun = true;
     vb_engines_of(qp->number)->sender = sender;
-}
-
-static struct vb_work work_for(const struct vb_qp *qp, const struct ibv_send_wr *request)
-{
-    struct vb_work work = {.opcode = (uint8_t)request->opcode,
-                           .send_flags = (uint8_t)request->send_flags,
-                           .immediate = request->opcode == IBV_WR_SEND_WITH_INV
-                                            ? request->invalidate_rkey
-                                            : ntohl(request->imm_data),
-                           .address = request->wr.rdma.remote_addr,
-                           .key = request->wr.rdma.rkey,
-                           .number = request->qp_type.xrc.remote_srqn & VB_QPN_MASK};
-    if ((qp->sends.opcodes >> request->opcode & 1) == 0) {
-        work.status = IBV_WC_LOC_QP_OP_ERR;
-        return work;
-    }
-    const unsigned needed = vb_remote_access_for(request->opcode);
-    uint64_t length = 0;
-    for (int i = 0; i < request->num_sge; i++) {
-        length += request->sg_list[i].length;
-    }
-    work.length = (uint32_t)length;
-    work.status = length > VB_MAX_MESSAGE ? IBV_WC_LOC_LEN_ERR : IBV_WC_SUCCESS;
-    /* The buffers of a read or an atomic are first used when its answer is back. */
-    if ((needed & ~(unsigned)IBV_ACCESS_REMOTE_WRITE) == 0) {
-        struct vb_message message;
-        vb_message_init(&message);
-        work.status = (uint8_t)vb_message_gather(&message, request, qp->pd_id, false);
-    }
-    if (qp->type == IBV_QPT_UD) {
-        work.key = vb_qkey_to_send(request->wr.ud.remote_qkey, qp->record->qkey);
-        work.number = request->wr.ud.remote_qpn & VB_QPN_MASK;
-    } else if (needed == IBV_ACCESS_REMOTE_ATOMIC) {
-        const bool swaps = request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
-        work.key = request->wr.atomic.rkey;
-        work.compare = request->wr.atomic.compare_add;
-        work.swap_add = swaps ? request->wr.atomic.swap : request->wr.atomic.compare_add;
-        if (work.status == IBV_WC_SUCCESS && work.length != VB_ATOMIC_BYTES) {
-            work.status = IBV_WC_LOC_LEN_ERR;
-        }
-    }
-    return work;
-}
-
-/* On a paced link, gives when the next request's turn comes; otherwise 0. */
-static uint64_t turn_ns(struct vb_sender *sender)
-{
-    struct vb_pacer *pacer = sender->qp->sends.pacer;
-    if (pacer == NULL) {
-        return 0;
-    }
-    if (pacer->carried != in_flight(sender)) {
-        vb_pacer_rebook(pacer, in_flight(sender));
-    }
-    const uint64_t more_ns = vb_pacer_book(sender->qp, vb_station.now_ns);
-    return pacer->carried == pacer->booked
-               ? more_ns
-               : vb_min(more_ns, vb_timing_of(sender->qp, pacer->carried)->arrival_ns);
-}
-
-/* Hands the engine what is new in the backlog. Gives when to do so again. */
-static uint64_t feed(struct vb_sender *sender)
-{
-    struct vb_qp *qp = sender->qp;
-    while (in_flight(sender) < vb_min(qp->sends.posted - qp->sends.executed, sender->capacity) &&
-           vb_qp_state(qp) == IBV_QPS_RTS) {
-        const struct ibv_send_wr *request = vb_backlog_request(qp, in_flight(sender));
-        /* A UC responder may be left holding a receive, which only packets would find. */
-        if (qp->type != IBV_QPT_UC && !vb_packets_are_due(qp, request)) {
-            qp->sends.by_packets = in_flight(sender) != 0;
-            break;
-        }
-        const uint64_t due_ns = turn_ns(sender);
-        if (due_ns > vb_station.now_ns) {
-            return due_ns;
-        }
-        const struct vb_work work = work_for(qp, request);
-        vb_requester_post(&sender->requester, &work);
-        if (qp->sends.pacer != NULL) {
-            qp->sends.pacer->carried++;
-        }
-    }
-    return VB_NEVER;
 }
 
 /* The lane that has yet to get as far as a receipt, or NULL. */
@@ -243,7 +152,7 @@ static void work(struct vb_sender *sender)
 {
     struct vb_qp *qp = sender->qp;
     reap(sender, take_receipts(sender));
-    const uint64_t feed_ns = qp->sends.by_packets ? feed(sender) : VB_NEVER;
+    const uint64_t feed_ns = qp->sends.by_packets ? vb_sender_feed(sender) : VB_NEVER;
     if (!qp->sends.by_packets) {
         vb_backlog_resume(qp);
         return;
@@ -251,7 +160,7 @@ static void work(struct vb_sender *sender)
     excuse_slow_peer(sender);
     struct vb_lane *full = NULL;
     enum vb_burst_end end =
-        in_flight(sender) != 0 ? vb_sender_transmit(sender, &full) : VB_BURST_DONE;
+        vb_sender_in_flight(sender) != 0 ? vb_sender_transmit(sender, &full) : VB_BURST_DONE;
     if (VB_UNLIKELY(sender->requester.error == IBV_WC_RETRY_EXC_ERR) && vb_qp_migrate(qp)) {
         vb_requester_start_over(&sender->requester);
         end = VB_BURST_MORE;
@@ -263,7 +172,7 @@ static void work(struct vb_sender *sender)
         await_receipt(sender, open);
     } else if (end == VB_BURST_BLOCKED) {
         vb_task_await(&sender->task, full, full->head_seen);
-    } else if (in_flight(sender) != 0) {
+    } else if (vb_sender_in_flight(sender) != 0) {
         vb_task_wake_at(&sender->task,
                         vb_station_time_ns(vb_requester_wake_ps(&sender->requester)));
     }
@@ -291,7 +200,7 @@ static void take_turn(struct vb_sender *sender)
     }
     follow_attributes(sender);
     work(sender);
-    if (VB_UNLIKELY(qp->sends.reports_drained) && in_flight(sender) == 0) {
+    if (VB_UNLIKELY(qp->sends.reports_drained) && vb_sender_in_flight(sender) == 0) {
         qp->sends.reports_drained = false;
         vb_qp_report(qp, IBV_EVENT_SQ_DRAINED);
     }

@@ -37,9 +37,17 @@ struct vb_sender {
     struct vb_work works[];
 };
 
+static inline uint32_t vb_sender_in_flight(const struct vb_sender *sender)
+{
+    return sender->requester.posted - sender->requester.reaped;
+}
+
 /* These two need the station's lock, and not the send queue's. */
 void vb_sender_on_frame(uint32_t qpn, const struct vb_frame *frame);
 void vb_sender_destroy(struct vb_sender *sender);
+
+/* feed.c: hands the engine what is new in the backlog, and gives when to do so again. */
+uint64_t vb_sender_feed(struct vb_sender *sender);
 
 /* transmit.c */
 

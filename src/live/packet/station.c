@@ -9,6 +9,8 @@
 
 #define PS_PER_NS UINT64_C(1000)
 #define PS_PER_US (1000 * PS_PER_NS)
+/* RoCE on a ConnectX-5 was seen resending after 2, 4, 8 and 16 ms, whatever the timeout. */
+#define ADAPTIVE_PS (2000 * PS_PER_US)
 
 /* A receiver that dies or is stopped sends no notice. */
 static const uint64_t second_look_ns = 20 * VB_NS_PER_MS;
@@ -29,14 +31,16 @@ static struct {
 /* Times are looser than an adapter's, since a round takes tens of microseconds. */
 static struct vb_transport_settings default_settings(const struct vb_cc_algorithm *cc)
 {
-    return (struct vb_transport_settings){.window = VB_WINDOW_PACKETS,
-                                          .counters = own.counts,
-                                          .ack_every = VB_BURST_FRAMES,
-                                          .reorder_ps = 20 * PS_PER_US,
-                                          .burst_ps = 200 * PS_PER_US,
-                                          .cc = cc == &vb_cc_none ? NULL : cc,
-                                          .sends_cnps = (cc->needs & VB_CC_NEEDS_CNP) != 0,
-                                          .cnp_interval_ps = 4 * PS_PER_US};
+    return (struct vb_transport_settings){
+        .window = VB_WINDOW_PACKETS,
+        .counters = own.counts,
+        .ack_every = VB_BURST_FRAMES,
+        .reorder_ps = 20 * PS_PER_US,
+        .adaptive_ps = vb_fabric_is_ethernet(vb_self.fabric) ? ADAPTIVE_PS : 0,
+        .burst_ps = 200 * PS_PER_US,
+        .cc = cc == &vb_cc_none ? NULL : cc,
+        .sends_cnps = (cc->needs & VB_CC_NEEDS_CNP) != 0,
+        .cnp_interval_ps = 4 * PS_PER_US};
 }
 
 static bool set_up(struct vb_error *error)
