@@ -16,7 +16,7 @@ static const struct command commands[] = {
     {"run", "[OPTION...] -- COMMAND...",
      "Run a command on a host, in a private fabric unless it joins one",
      VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_HOST) |
-         VB_TAKES(VB_OPTION_HOSTS),
+         VB_TAKES(VB_OPTION_HOSTS) | VB_TAKES(VB_OPTION_RECORD),
      VB_OPERANDS_COMMAND, vb_command_run},
     {"ssh", "[OPTION...] [SSH-OPTION...] HOST [COMMAND...]",
      "Stand in for ssh, so that a launcher such as mpirun can reach hosts",

@@ -60,6 +60,7 @@ static const struct {
     [VB_OPTION_REORDER] = {"--reorder", "P", "the share to let others pass"},
     [VB_OPTION_SEED] = {"--seed", "N", "the seed of the random choices"},
     [VB_OPTION_NO_WAIT] = {"--no-wait", NULL, "return before the built-in manager has swept"},
+    [VB_OPTION_RECORD] = {"--record", "FILE", "store what it sends and waits for, for sim --trace"},
     [VB_OPTION_WRITE] = {"-w", "FILE", "the pcap file to write, or - for stdout"},
     [VB_OPTION_PORT] = {"--port", "PORT", "only what crosses a port, such as leaf1/7"},
     [VB_OPTION_QP] = {"--qp", "NUMBER", "only what a queue pair sends or is sent"},

@@ -6,6 +6,7 @@
 #include "cli/environment.h"
 #include "cli/plan.h"
 #include "cli/ranks.h"
+#include "cli/record.h"
 #include "cli/running.h"
 
 #include <inttypes.h>
@@ -112,5 +113,6 @@ int vb_run_watched(const struct vb_options *options, struct vb_run_watcher *watc
 
 int vb_command_run(const struct vb_options *options)
 {
-    return vb_run_watched(options, NULL);
+    struct vb_recording recording = vb_recording_to(options->value[VB_OPTION_RECORD]);
+    return vb_run_watched(options, recording.path != NULL ? &recording.watcher : NULL);
 }

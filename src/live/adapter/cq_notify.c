@@ -2,6 +2,7 @@
 #include "live/adapter/cq.h"
 
 #include "live/adapter/packets.h"
+#include "live/process/journal.h"
 #include "live/shared/counters.h"
 
 #include <errno.h>
@@ -106,6 +107,11 @@ int vb_channel_fetch(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
     struct ibv_async_event event;
     if (!vb_event_fetch(&own->events, &event)) {
         return -1;
+    }
+    /* The wait may have been in the program's own poll(), so all since its last call counts as one.
+     */
+    if (vb_is_recording) {
+        vb_journal_leave();
     }
     *cq = event.element.cq;
     *cq_context = event.element.cq->cq_context;

@@ -4,7 +4,7 @@
 #include "live/adapter/idle.h"
 #include "live/adapter/numbers.h"
 #include "live/adapter/packets.h"
-#include "live/adapter/qp.h"
+#include "live/adapter/recording.h"
 #include "live/adapter/stalled.h"
 #include "live/memory/help.h"
 #include "transport/syndrome.h"
@@ -68,6 +68,8 @@ static bool consume(struct vb_completion *completion, struct ibv_wc *wc)
     }
     if (VB_UNLIKELY(wc->status != IBV_WC_SUCCESS)) {
         wc->vendor_err = vb_vendor_error(wc->status, receive);
+    } else if (VB_UNLIKELY(vb_is_recording)) {
+        vb_record_completion(completion);
     }
     return true;
 }
@@ -101,8 +103,14 @@ VB_HOT_PATH static int take(struct vb_cq *cq, int most, struct ibv_wc *completio
 /* False when there is nothing to take. */
 static bool begin_poll(struct vb_cq *cq)
 {
+    if (VB_UNLIKELY(vb_is_recording)) {
+        vb_journal_enter(true);
+    }
     bool helped = vb_help_peers();
     helped |= vb_packets_poll();
+    if (VB_UNLIKELY(helped && vb_is_recording)) {
+        vb_journal_leave();
+    }
     vb_stalled_retry_early();
     if (vb_cq_holds_completions(cq)) {
         vb_spin_lock(&cq->lock);

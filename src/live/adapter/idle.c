@@ -1,6 +1,7 @@
 #include "live/adapter/idle.h"
 
 #include "base/clock.h"
+#include "live/process/journal.h"
 
 #include <sched.h>
 #include <stdbool.h>
@@ -41,4 +42,7 @@ VB_COLD void vb_idle_give_way(void)
         (uint32_t)(core_is_shared ? vb_max(vb_idleness.patience / 8, LEAST_PATIENCE)
                                   : vb_min(vb_idleness.patience * 2, MOST_PATIENCE));
     vb_idleness.empty_polls = 0;
+    if (vb_is_recording) {
+        vb_journal_leave();
+    }
 }

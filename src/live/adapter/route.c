@@ -69,12 +69,10 @@ void vb_qp_follow_migration(struct vb_qp *qp)
     }
 }
 
-/* Whether a heading names the adapter, whether or not packets can get there. */
-static bool is_addressed_to(const struct vb_heading *heading, uint32_t from, uint32_t adapter)
+uint32_t vb_heading_addressee(const struct vb_heading *heading, uint32_t from)
 {
-    const struct vb_fabric *fabric = vb_self.fabric;
-    return adapter == (heading->is_global != 0 ? vb_adapter_with_gid(fabric, &heading->dgid)
-                                               : vb_adapter_with_lid(fabric, from, heading->dlid));
+    return heading->is_global != 0 ? vb_adapter_with_gid(vb_self.fabric, &heading->dgid)
+                                   : vb_adapter_with_lid(vb_self.fabric, from, heading->dlid);
 }
 
 /* The first request after a migration makes an armed responder follow, if its own alternate path
@@ -85,8 +83,8 @@ static bool bring_peer_along(struct vb_qp *qp)
     struct vb_qp_record *peer = qp->route.target.record;
     const uint8_t state = atomic_load(&peer->migration);
     if ((state & VB_PATH_ARMED) != 0) {
-        if (!is_addressed_to(&peer->headings[~state & VB_PATH_IN_USE], peer->adapter,
-                             own->adapter)) {
+        if (vb_heading_addressee(&peer->headings[~state & VB_PATH_IN_USE], peer->adapter) !=
+            own->adapter) {
             vb_record_raise(peer, IBV_EVENT_PATH_MIG_ERR);
             return false;
         }
@@ -103,7 +101,7 @@ static bool finds_way_back(struct vb_qp *qp, struct vb_route *way)
     const struct vb_qp_record *peer = qp->route.target.record;
     const struct vb_heading back = *vb_record_heading(peer);
     if (qp->type == IBV_QPT_UC) {
-        return is_addressed_to(&back, peer->adapter, qp->record->adapter);
+        return vb_heading_addressee(&back, peer->adapter) == qp->record->adapter;
     }
     vb_leg_direct(vb_self.arena, vb_self.fabric, &qp->record->back, &back);
     return vb_heading_trace(vb_self.fabric, &back, way) && way->adapter == qp->record->adapter;

@@ -3,7 +3,10 @@
 
 #include "live/adapter/qp.h"
 
-/* All of these need the send queue's lock. */
+/* The adapter that a heading of adapter `from` names, whether or not packets can get there. */
+uint32_t vb_heading_addressee(const struct vb_heading *heading, uint32_t from);
+
+/* All of the following need the send queue's lock. */
 
 bool vb_qp_find_route(struct vb_qp *qp, uint32_t epoch);
 

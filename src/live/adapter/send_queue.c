@@ -2,6 +2,7 @@
 
 #include "live/adapter/backlog.h"
 #include "live/adapter/diversion.h"
+#include "live/adapter/recording.h"
 #include "live/adapter/window.h"
 #include "transport/qp_state.h"
 
@@ -89,7 +90,7 @@ void vb_send_finish(struct vb_qp *qp, const struct ibv_send_wr *request, struct 
     qp->sends.executed++;
 }
 
-int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
+static inline int submit(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
     if (VB_UNLIKELY(vb_has_backlog(qp) || vb_qp_state(qp) != IBV_QPS_RTS ||
                     qp->sends.pacer != NULL || qp->sends.by_packets)) {
@@ -108,6 +109,23 @@ int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
     qp->sends.posted++;
     vb_send_finish(qp, request, outcome);
     return 0;
+}
+
+__attribute__((noinline)) static int submit_recorded(struct vb_qp *qp,
+                                                     const struct ibv_send_wr *request)
+{
+    /* A short copy takes no longer than a real driver's post would. */
+    const bool is_long = vb_record_request(qp, request) > VB_INLINE_PAYLOAD;
+    const int error = submit(qp, request);
+    if (is_long) {
+        vb_journal_leave();
+    }
+    return error;
+}
+
+int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
+{
+    return VB_UNLIKELY(vb_is_recording) ? submit_recorded(qp, request) : submit(qp, request);
 }
 
 static int check_bind(const struct ibv_send_wr *request)

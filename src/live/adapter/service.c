@@ -11,6 +11,7 @@
 #include "live/memory/extents.h"
 #include "live/memory/keys.h"
 #include "live/process/heap.h"
+#include "live/process/journal.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -103,6 +104,7 @@ static void in_child(void)
     vb_peers_forget();
     vb_visitor_forget();
     vb_heap_forget();
+    vb_journal_forget();
     vb_extents_forget();
     vb_keys_forget();
     vb_numbers_forget();
@@ -141,6 +143,7 @@ static int start_thread(void)
 bool vb_service_start(void)
 {
     if (!started) {
+        vb_journal_open();
         started = vb_self_join() && vb_numbers_init() && vb_verb_result(start_thread()) == 0;
     }
     return started;
