@@ -27,7 +27,9 @@ def system_calls(fabric, case, iterations):
     fabric.run("node2", "ls", "/sys/class/infiniband/")  # A host's /sys is made on first use.
     env = fabric.sandbox.preloading("hasty_clock")
     server = fabric.serve("node1", EXCHANGE_PORT, *command(case, iterations), env=env)
-    client = fabric.run("node2", "strace", "-fc", *command(case, iterations), "node1", env=env)
+    # These two are how a poller gives way on a loaded machine.
+    strace = ("strace", "-fc", "-e", "trace=!sched_yield,getrusage")
+    client = fabric.run("node2", *strace, *command(case, iterations), "node1", env=env)
     server.wait()
     return int(client.stderr.splitlines()[-1].split()[3])
 

@@ -218,10 +218,11 @@ def test_fio(fabric, verb):
 
 @pytest.mark.parametrize(("sent", "status"), [("0x5a", 0), ("0xa5", 1)])
 def test_fio_verifies_what_is_sent(fabric, sent, status):
-    """The engine can verify only sends. The wrong pattern shows that it does."""
+    """The engine can verify only sends. The wrong pattern shows that it does. It does not wait for
+    a late receiver, so every send has its receive beforehand."""
     job = ("fio", "--name=job", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=4m")
     job += ("--verify=pattern", "--verify_state_save=0")
-    server = serve(fabric, *job, "--rw=read", "--iodepth=16", "--verify_pattern=0x5a")
+    server = serve(fabric, *job, "--rw=read", "--iodepth=64", "--verify_pattern=0x5a")
     sending = ("--rw=write", "--verb=send", "--do_verify=0", f"--verify_pattern={sent}")
     fabric.start("node1", *job, *sending, "--hostname=node2")
     assert server.wait(check=False).returncode == status, server.describe()
