@@ -13,6 +13,10 @@ TIME_SCALE = 20
 LINK_GBPS = {"connectx-7": 400, "connectx-8": 800}
 
 
+def constant(name: str, gbps: float) -> tuple[str, Trial]:
+    return name, lambda: gbps
+
+
 def seconds_of_writes(fabric: rig.Fabric, host: str, port: int = PERFTEST_PORT) -> Trial:
     command = ["ib_write_bw", "-F", "--report_gbits", "-D", "2", "-f", "0", "-p", str(port)]
     return lambda: rig.last_numbers(fabric.run_pair(command, port, host))[AVERAGE_GBPS]
@@ -21,13 +25,13 @@ def seconds_of_writes(fabric: rig.Fabric, host: str, port: int = PERFTEST_PORT) 
 def paced(build: Path) -> Iterator[Row]:
     for adapter, gbps in LINK_GBPS.items():
         with rig.fabric(build, "--adapter", adapter, "--time-scale", str(TIME_SCALE)) as fabric:
-            link = f"the link, {TIME_SCALE} times slower", lambda gbps=gbps: gbps / TIME_SCALE
+            link = constant(f"the link, {TIME_SCALE} times slower", gbps / TIME_SCALE)
             for program in ("ib_write_bw", "ib_read_bw", "ib_send_bw"):
                 ours = perftest(fabric, program, 64 * KIB, AVERAGE_GBPS)
                 yield rig.compare(f"`{program}`, {gbps}G paced", "Gb/s", ours, link, at_least(0.97))
     with rig.fabric(build, "--adapter", "connectx-5", "--paced") as fabric:
         ours = perftest(fabric, "ib_write_bw", 64 * KIB, AVERAGE_GBPS)
-        link = "the link", lambda: 100.0
+        link = constant("the link", 100)
         yield rig.compare("`ib_write_bw`, 100G paced", "Gb/s", ours, link, at_least(0.97))
 
 
@@ -38,7 +42,7 @@ def shared_link(build: Path) -> Row:
         def lesser_share() -> float:
             return min(pool.map(lambda trial: trial(), trials))
 
-        half = "half the link, 100 times slower", lambda: 2.0
+        half = constant("half the link, 100 times slower", 2)
         return rig.compare("the slower of two senders", "Gb/s", lesser_share, half, at_least(0.97))
 
 

@@ -81,23 +81,23 @@ def test_selective_repeat_under_sanitizers(start_sanitized_fabric, topic):
     run_topic(start_sanitized_fabric, topic, SELECTIVE)
 
 
-def run_on_small_file_system(sandbox, size, preparation, *command):
+def run_on_small_file_system(sandbox, limit, preparation, *command):
     """Runs a command on a private fabric, whose folder is on a tmpfs of its own."""
     if sandbox.run("unshare", "-Urm", "true", check=False).returncode != 0:
         pytest.skip("this machine does not let users make mount namespaces")
     script = (
-        f'mount -t tmpfs -o size={size} none "$VERBENA_RUNTIME_DIR" || exit 99; {preparation}; '
+        f'mount -t tmpfs -o {limit} none "$VERBENA_RUNTIME_DIR" || exit 99; {preparation}; '
         'exec verbena run -- "$@"'
     )
     return sandbox.run("unshare", "-Urm", "sh", "-c", script, "sh", *command, check=False)
 
 
-def test_regions_may_be_larger_than_the_shared_memory_file_system(sandbox):
-    expect_passed(run_on_small_file_system(sandbox, "1m", "true", "conformance-transfers"))
-
-
-def test_full_shared_memory_file_system_is_a_clear_error(sandbox):
+def test_a_fabric_needs_no_room_in_the_shared_memory_file_system(sandbox):
     fill = 'cat /dev/zero >"$VERBENA_RUNTIME_DIR/filler" 2>/dev/null'
-    result = run_on_small_file_system(sandbox, "64k", fill, "conformance-transfers")
+    expect_passed(run_on_small_file_system(sandbox, "size=64k", fill, "conformance-transfers"))
+
+
+def test_file_system_without_inodes_is_a_clear_error(sandbox):
+    result = run_on_small_file_system(sandbox, "nr_inodes=3", "true", "conformance-transfers")
     assert result.returncode == 1, result.describe()
     assert "No space left on device" in result.stderr
