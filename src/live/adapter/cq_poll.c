@@ -112,16 +112,19 @@ static bool begin_poll(struct vb_cq *cq)
         vb_journal_leave();
     }
     vb_stalled_retry_early();
-    if (vb_cq_holds_completions(cq)) {
-        vb_spin_lock(&cq->lock);
-        return true;
+    if (!vb_cq_holds_completions(cq)) {
+        if (helped) {
+            vb_idle_reset();
+            return false;
+        }
+        /* Having given way it looks again, because "nothing" must be fresh news: libfabric goes on
+         * to see the peer's disconnect, and would destroy the queue pair with its last message. */
+        if (!vb_idle_step() || !vb_cq_holds_completions(cq)) {
+            return false;
+        }
     }
-    if (helped) {
-        vb_idle_reset();
-    } else {
-        vb_idle_step();
-    }
-    return false;
+    vb_spin_lock(&cq->lock);
+    return true;
 }
 
 /* An entry that a descheduled producer has yet to finish is as good a reason to give way. */

@@ -4,6 +4,8 @@
 
 #include "base/compiler.h"
 
+#include <stdbool.h>
+
 struct vb_idleness {
     uint32_t empty_polls;
     uint32_t patience; /* How many of them to allow before giving way. */
@@ -14,11 +16,14 @@ extern _Thread_local struct vb_idleness vb_idleness __attribute__((tls_model("in
 
 void vb_idle_give_way(void);
 
-static inline void vb_idle_step(void)
+/* True when it gave way. */
+static inline bool vb_idle_step(void)
 {
-    if (VB_UNLIKELY(++vb_idleness.empty_polls > vb_idleness.patience)) {
+    const bool gives_way = VB_UNLIKELY(++vb_idleness.empty_polls > vb_idleness.patience);
+    if (gives_way) {
         vb_idle_give_way();
     }
+    return gives_way;
 }
 
 static inline void vb_idle_reset(void)
