@@ -59,9 +59,11 @@ def last_numbers(output: str) -> list[float]:
 class Fabric:
     verbena: Path
     name: str
+    run_options: tuple[str, ...] = ()
 
     def on(self, host: str, command: Sequence[str]) -> list[str]:
-        return [str(self.verbena), "run", "--name", self.name, "--host", host, "--", *command]
+        options = ("--name", self.name, "--host", host, *self.run_options)
+        return [str(self.verbena), "run", *options, "--", *command]
 
     def run_pair(self, command: Sequence[str], port: int, client_host: str = "node2") -> str:
         """Runs a program as the server on node1, and again with that name added as the client."""

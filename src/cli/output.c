@@ -57,3 +57,13 @@ bool vb_output_close(struct vb_output *output, struct vb_error *error)
     }
     return written;
 }
+
+void vb_output_abandon(struct vb_output *output)
+{
+    if (output->stream != stdout) {
+        fclose(output->stream);
+    }
+    if (*output->draft != '\0') {
+        unlink(output->draft);
+    }
+}

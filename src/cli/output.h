@@ -15,3 +15,5 @@ struct vb_output {
 /* A path of NULL or "-" is standard output. */
 bool vb_output_open(struct vb_output *output, const char *path, struct vb_error *error);
 bool vb_output_close(struct vb_output *output, struct vb_error *error);
+/* Leaves the file as it was. */
+void vb_output_abandon(struct vb_output *output);

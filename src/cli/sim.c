@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "cli/html.h"
+#include "cli/output.h"
 #include "cli/sim_options.h"
 #include "congestion/algorithms.h"
 #include "sim/core/memory.h"
@@ -124,6 +125,25 @@ static bool run_all(const struct vb_sim_command *command, struct vb_sim_runs *ru
     return has_run;
 }
 
+static bool run_with_timeline(struct vb_sim_command *command, struct vb_sim_runs *runs,
+                              struct vb_error *error)
+{
+    const struct vb_peers *peers = command->request.settings.peers;
+    struct vb_output output;
+    if (command->timeline == NULL || (peers != NULL && peers->rank != 0)) {
+        return run_all(command, runs, error);
+    }
+    if (!vb_output_open(&output, command->timeline, error)) {
+        return false;
+    }
+    command->request.settings.timeline = output.stream;
+    if (!run_all(command, runs, error)) {
+        vb_output_abandon(&output);
+        return false;
+    }
+    return vb_output_close(&output, error);
+}
+
 static bool write_series(const char *path, const struct vb_sim_runs *runs, struct vb_error *error)
 {
     FILE *file = fopen(path, "we");
@@ -190,7 +210,7 @@ static bool simulate(struct vb_sim_command *command, const struct vb_graph *grap
                                .sizes = count_sizes(command),
                                .seeds = command->seeds};
     runs.results = vb_allocate(runs.sizes * runs.seeds, sizeof *runs.results);
-    bool has_run = run_all(command, &runs, error);
+    bool has_run = run_with_timeline(command, &runs, error);
     /* After a refusal, the others may be waiting for this one; the launcher ends them. */
     if (has_run && peers != NULL) {
         peers->leave();

@@ -10,6 +10,7 @@
 enum type {
     FLAG,
     TEXT,
+    TRACE,
     CHOICE,
     NUMBER,
     AMOUNT,
@@ -34,7 +35,7 @@ struct option {
 #define FOR(workload) (1U << (workload))
 #define ANY (~0U)
 #define COLLECTIVES (ANY << VB_ALL_REDUCE)
-#define FILES (FOR(VB_FLOWS_FILE) | FOR(VB_GOAL_FILE))
+#define FILES (FOR(VB_FLOWS_FILE) | FOR(VB_GOAL_FILE) | FOR(VB_REPLAY))
 #define COUNTED (FOR(VB_INCAST) | FOR(VB_STREAM) | FOR(VB_RANDOM_FLOWS) | FOR(VB_KV_CACHE))
 #define JOB(field, workloads) offsetof(struct vb_sim_job, field), (workloads)
 #define MODEL(field) JOB(model.field, FOR(VB_TRAINING))
@@ -49,6 +50,7 @@ static const struct option options[] = {
     {"--gpus-per-node", "N", NUMBER, JOB(gpus_per_node, ANY), "how many of each host's GPUs (default: all)", 1 << 16, NULL},
     {"--count", "N", NUMBER, JOB(count, COUNTED), "of senders, messages, flows or requests", 1 << 30, NULL},
     {"--file", "FILE", TEXT, JOB(file, FILES | FOR(VB_RANDOM_FLOWS)), "the flows, the trace, or the distribution of sizes", 0, NULL},
+    {"--trace", "FILE", TRACE, JOB(file, FOR(VB_REPLAY)), "replay what `verbena run --record` stored", 0, NULL},
     {"--load", "SHARE", SHARE, JOB(load, FOR(VB_RANDOM_FLOWS)), "what random flows offer each adapter (default: 50%)", 0, NULL},
     {"--start", "TIME", DURATION, JOB(start_ps, ANY), "when the job starts", 0, NULL},
     {"--algorithm", "A", CHOICE, JOB(algorithm, COLLECTIVES), "of a collective", .choices = vb_algorithm_names},
@@ -95,6 +97,7 @@ static const struct option options[] = {
     {"--html", "FILE", TEXT, OWN(html), "also write the result as a page, in one file", 0, NULL},
     {"--series", "FILE", TEXT, OWN(series), "write each port's time series as CSV", 0, NULL},
     {"--interval", "TIME", DURATION, SETTING(sample_ps), "of that series (default: 1us)", 0, NULL},
+    {"--timeline", "FILE", TEXT, OWN(timeline), "write the transfers and computations for Perfetto", 0, NULL},
     {"--json", NULL, FLAG, OWN(json), "print JSON", 0, NULL},
     {"--csv", NULL, FLAG, OWN(csv), "print CSV", 0, NULL},
     {"--help", NULL, FLAG, OWN(help), "print this text", 0, NULL},
@@ -229,6 +232,9 @@ static bool read_option(struct parser *parser, char ***words)
     if (option->type == FLAG) {
         return *(bool *)field = true;
     }
+    if (option->type == TRACE && last_job(parser)->workload == VB_WORKLOAD_NONE) {
+        last_job(parser)->workload = VB_REPLAY;
+    }
     value = value != NULL ? value + 1 : *++*words;
     if (value == NULL) {
         return vb_fail_usage(parser->error, "%s needs a value: %s", name, option->help);
@@ -241,6 +247,9 @@ static bool check(struct vb_sim_command *command, struct vb_error *error)
     struct vb_sim_request *request = &command->request;
     if (command->json && command->csv) {
         return vb_fail_usage(error, "choose --json or --csv");
+    }
+    if (command->timeline != NULL && (command->last_bytes != 0 || command->seeds > 1)) {
+        return vb_fail_usage(error, "--timeline is for one size and one seed");
     }
     if (command->factor == 1) {
         return vb_fail_usage(error, "--factor is at least 2");

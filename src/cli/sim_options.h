@@ -14,6 +14,7 @@ struct vb_sim_command {
     const char *scenario;
     const char *series;
     const char *html;
+    const char *timeline;
     uint64_t last_bytes; /* Of a sweep of the first job's size; else 0. */
     uint64_t factor;
     uint64_t seeds;

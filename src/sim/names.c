@@ -1,9 +1,9 @@
 #include "sim/sim.h"
 
 const char *const vb_workload_names[] = {
-    "none",           "permutation", "incast",     "stream",   "random",     "flows",
-    "goal",           "storage",     "kv-cache",   "training", "all-reduce", "all-gather",
-    "reduce-scatter", "broadcast",   "all-to-all", NULL};
+    "none",       "permutation",    "incast",    "stream",     "random",   "flows",
+    "goal",       "storage",        "kv-cache",  "replay",     "training", "all-reduce",
+    "all-gather", "reduce-scatter", "broadcast", "all-to-all", NULL};
 const char *const vb_algorithm_names[] = {"auto",  "ring",     "tree", "nvls",
                                           "sharp", "pairwise", NULL};
 const char *const vb_protocol_names[] = {"auto", "ll", "ll128", "simple", NULL};

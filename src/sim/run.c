@@ -2,6 +2,7 @@
 #include "congestion/algorithms.h"
 #include "sim/core/memory.h"
 #include "sim/core/outcome.h"
+#include "sim/report/timeline.h"
 #include "sim/workloads/workloads.h"
 
 #include <stdio.h>
@@ -125,6 +126,9 @@ static void simulate(const struct vb_program *program, const struct vb_sim_reque
         vb_run_packets(program, &outcome);
     }
     vb_summarize(program, &outcome, request, result);
+    if (result->settings.timeline != NULL) {
+        vb_print_timeline(result->settings.timeline, program, &outcome);
+    }
     free(outcome.times);
     result->ports = outcome.ports;
     free(outcome.link_bps);

@@ -6,6 +6,7 @@
 #include "model/scenario.h"
 #include "sim/mpi/peers.h"
 
+#include <stdio.h>
 #include <verbena/cc.h>
 
 #define VB_SIM_JOBS_MAX 16
@@ -23,6 +24,7 @@ enum vb_workload {
     VB_GOAL_FILE,
     VB_STORAGE,
     VB_KV_CACHE,
+    VB_REPLAY,
     VB_TRAINING,
     /* The collectives. */
     VB_ALL_REDUCE,
@@ -143,6 +145,7 @@ struct vb_sim_settings {
     const struct vb_peers *peers; /* Every process makes the same call. */
     void (*on_progress)(void *user, double share, uint64_t now_ps);
     void *user;
+    FILE *timeline; /* Is given the run's tasks, for Perfetto. */
 };
 
 struct vb_sim_request {

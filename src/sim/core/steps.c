@@ -30,8 +30,15 @@ struct vb_tasks vb_add_send(struct vb_program *program, struct vb_send send)
                                      .node = from->node};
         return vb_one(vb_add_task(program, copy));
     }
-    const struct vb_tasks tasks = {(uint32_t)program->task_count,
-                                   (uint32_t)vb_min(from->planes, to->planes)};
+    return vb_add_network_send(program, send);
+}
+
+struct vb_tasks vb_add_network_send(struct vb_program *program, struct vb_send send)
+{
+    const struct vb_cluster *cluster = program->cluster;
+    const uint64_t planes =
+        vb_min(cluster->ranks[send.from].planes, cluster->ranks[send.to].planes);
+    const struct vb_tasks tasks = {(uint32_t)program->task_count, (uint32_t)planes};
     for (uint32_t plane = 0; plane < tasks.count; plane++) {
         struct vb_send part = send;
         part.from = vb_rank_port(cluster, send.from, plane);

@@ -19,6 +19,8 @@ struct vb_send {
 
 /* Over NVLink where it can, and else divided among the planes. */
 struct vb_tasks vb_add_send(struct vb_program *program, struct vb_send send);
+/* The latter, even within an NVLink domain. */
+struct vb_tasks vb_add_network_send(struct vb_program *program, struct vb_send send);
 /* The same from port to port. */
 uint32_t vb_add_transfer(struct vb_program *program, struct vb_send send);
 uint32_t vb_add_join(struct vb_program *program, uint32_t rank, uint32_t chunks);

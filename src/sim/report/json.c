@@ -33,7 +33,8 @@ static json_t *job_json(const struct vb_sim_job_result *job)
         set_real(object, "algbw_GBps", job->algbw_GBps);
         set_real(object, "busbw_GBps", job->busbw_GBps);
     }
-    if (job->workload == VB_TRAINING || job->workload == VB_KV_CACHE) {
+    if (job->workload == VB_TRAINING || job->workload == VB_KV_CACHE ||
+        job->workload == VB_REPLAY) {
         set_real(object, "compute_us", vb_us(job->compute_ps));
         set_real(object, "exposed_communication_us",
                  vb_us(job->time_ps - vb_min(job->compute_ps, job->time_ps)));

@@ -50,7 +50,7 @@ static bool build_workload(struct vb_job *job)
         [VB_STREAM] = vb_build_stream,           [VB_RANDOM_FLOWS] = vb_build_random_flows,
         [VB_FLOWS_FILE] = vb_build_flows_file,   [VB_GOAL_FILE] = vb_build_goal_file,
         [VB_STORAGE] = vb_build_storage,         [VB_KV_CACHE] = vb_build_kv_cache,
-        [VB_TRAINING] = vb_build_training};
+        [VB_REPLAY] = vb_build_replay,           [VB_TRAINING] = vb_build_training};
     const enum vb_workload workload = job->asked->workload;
     return workload >= VB_ALL_REDUCE ? build_collective(job) : builders[workload](job);
 }
@@ -60,7 +60,8 @@ static bool check_job(const struct vb_job *job)
     const struct vb_cluster *cluster = job->program->cluster;
     const struct vb_sim_job *asked = job->asked;
     const char *name = vb_workload_names[asked->workload];
-    const bool reads_file = asked->workload == VB_FLOWS_FILE || asked->workload == VB_GOAL_FILE;
+    const bool reads_file = asked->workload == VB_FLOWS_FILE || asked->workload == VB_GOAL_FILE ||
+                            asked->workload == VB_REPLAY;
     if (reads_file && asked->file == NULL) {
         return vb_fail_usage(job->error, "the workload %s needs --file", name);
     }
@@ -193,6 +194,7 @@ bool vb_build_jobs(struct vb_program *program, const struct vb_sim_request *requ
                              .collectives = &collectives,
                              .random = {cluster->settings.seed + ((uint64_t)program->job << 32)},
                              .ranks = ranks,
+                             .note = result->note,
                              .error = error};
         is_built = job.asked->workload != VB_WORKLOAD_NONE
                        ? place(&job, &pool, ranks) && check_job(&job) && build_workload(&job)

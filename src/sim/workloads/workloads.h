@@ -12,6 +12,7 @@ struct vb_job {
     struct vb_random random;
     const uint32_t *ranks; /* Those of a host are next to each other. */
     uint32_t rank_count;
+    char *note; /* The result's. */
     struct vb_error *error;
 };
 
@@ -28,6 +29,7 @@ bool vb_build_kv_cache(struct vb_job *job);
 bool vb_build_random_flows(struct vb_job *job);
 bool vb_build_flows_file(struct vb_job *job);
 bool vb_build_goal_file(struct vb_job *job);
+bool vb_build_replay(struct vb_job *job);
 bool vb_build_training(struct vb_job *job);
 
 /* For the readers of files: cuts the next word off a line. NULL after the last. */
