@@ -29,8 +29,9 @@ def output_of(command: Sequence[str]) -> str:
     return done.stdout
 
 
-def is_listening(port: int) -> bool:
-    tables = (Path("/proc/net", name) for name in ("tcp", "tcp6"))
+def is_listening(pid: int, port: int) -> bool:
+    """In the network namespace of that process."""
+    tables = (Path(f"/proc/{pid}/net", name) for name in ("tcp", "tcp6"))
     rows = (line.split() for t in tables if t.exists() for line in t.read_text().splitlines())
     return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
 
@@ -39,7 +40,9 @@ def run_pair(server: Sequence[str], client: Sequence[str], port: int | None) -> 
     """Gives the client's output. With no port, the client waits for the server itself."""
     with subprocess.Popen(server, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as serving:
         try:
-            while port is not None and not is_listening(port) and serving.poll() is None:
+            while (
+                port is not None and serving.poll() is None and not is_listening(serving.pid, port)
+            ):
                 time.sleep(0.005)
             return output_of(client)
         finally:

@@ -12,10 +12,11 @@ LAYERS = [
     ["transport", "switching"],
     ["live/fabric", "sim"],
     ["live/shared", "plan"],
-    ["live/process", "daemon", "capture", "check"],
+    ["live/process", "live/tunnel", "daemon", "capture", "check"],
     ["live/memory", "ui"],
     ["live/adapter"],
     ["live/packet"],
+    ["relay"],
     ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}

@@ -64,6 +64,9 @@ static bool preload(const char *libraries, const char *name)
 
 bool vb_environment_enter(const char *folder, const struct vb_host *host, struct vb_error *error)
 {
+    if (host->is_remote) {
+        return vb_fail_usage(error, "%s is on another machine; run its commands there", host->name);
+    }
     char libraries[PATH_MAX];
     if (!vb_find_libraries(libraries, error)) {
         return false;

@@ -40,6 +40,9 @@ enum vb_option {
     VB_OPTION_WORKLOAD,
     VB_OPTION_SIZE,
     VB_OPTION_LEVEL,
+    VB_OPTION_KEY,
+    VB_OPTION_VXLAN,
+    VB_OPTION_UDP_PORT,
     VB_OPTION_FORMAT,
     VB_OPTION_OUTPUT,
     VB_OPTION_RATE,
@@ -68,6 +71,9 @@ enum vb_option {
 
 #define VB_TAKES(option) (UINT64_C(1) << (option))
 #define VB_TAKES_SHAPE (VB_TAKES(VB_OPTION_NAME) - 1)
+#define VB_TAKES_MACHINES                                                              \
+    (VB_TAKES(VB_OPTION_HOSTS) | VB_TAKES(VB_OPTION_KEY) | VB_TAKES(VB_OPTION_VXLAN) | \
+     VB_TAKES(VB_OPTION_UDP_PORT))
 #define VB_TAKES_FAULT (VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_NO_WAIT))
 
 enum vb_operands {

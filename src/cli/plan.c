@@ -1,6 +1,7 @@
 #include "cli/plan.h"
 
 #include "base/clock.h"
+#include "cli/machines.h"
 #include "congestion/algorithms.h"
 #include "daemon/credit_loop.h"
 #include "model/load.h"
@@ -190,12 +191,15 @@ bool vb_plan_start(const struct vb_options *options, struct vb_fabric_plan *plan
         .sweep_delay_ns = 10 * VB_NS_PER_MS,
         .sl_to_vl = VB_DEFAULT_SL_TO_VL,
     };
-    const bool started = read_settings(options, &plan->settings, error) &&
-                         vb_graph_load(&plan->graph, &choice, error) &&
-                         check_manager(options, plan, error) && read_files(options, plan, error) &&
-                         read_congestion(options, plan, error) &&
-                         (plan->settings.path == VB_PATH_DIRECT || vb_crc32_load(error)) &&
-                         vb_daemon_start(daemon, plan, error);
+    struct vb_key key;
+    const bool started =
+        read_settings(options, &plan->settings, error) &&
+        vb_graph_load(&plan->graph, &choice, error) && check_manager(options, plan, error) &&
+        read_files(options, plan, error) && read_congestion(options, plan, error) &&
+        (plan->settings.path == VB_PATH_DIRECT || vb_crc32_load(error)) &&
+        vb_machines_plan(options, plan, &key, error) && vb_daemon_start(daemon, plan, error) &&
+        vb_machines_join(plan, daemon->folder, &key, error);
+    free(plan->local_hosts);
     vb_graph_free(&plan->graph);
     vb_scenario_free(&plan->scenario);
     /* The other engines make none. */

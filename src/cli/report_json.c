@@ -162,6 +162,30 @@ static json_t *usage_json(const struct vb_usage *usage)
                      (json_int_t)usage->moved_bytes[VB_WAY_MAPPED]);
 }
 
+static json_t *tunnel_json(const struct vb_report *report)
+{
+    const struct vb_fabric *fabric = report->fabric;
+    const struct vb_tunnel_settings *tunnel = &fabric->settings.tunnel;
+    if (!vb_fabric_spans_machines(fabric)) {
+        return json_null();
+    }
+    json_t *datagrams = json_object();
+    json_t *remote = json_array();
+    for (size_t i = 0; i < VB_TUNNEL_COUNTERS; i++) {
+        json_object_set_new(datagrams, vb_tunnel_counter_names[i],
+                            json_integer((json_int_t)report->usage.tunnel[i]));
+    }
+    for (uint32_t host = 0; host < fabric->host_count; host++) {
+        if (vb_fabric_host(fabric, host)->is_remote) {
+            json_array_append_new(remote, json_string(vb_fabric_host(fabric, host)->name));
+        }
+    }
+    return json_pack("{si so? sb sb so so}", "udp_port", tunnel->udp_port, "vxlan",
+                     tunnel->is_vxlan ? json_integer(tunnel->vni) : NULL, "encrypted",
+                     tunnel->is_sealed, "relay_runs", fabric->relay != 0, "remote_hosts", remote,
+                     "datagrams", datagrams);
+}
+
 json_t *vb_report_json(const struct vb_report *report)
 {
     const struct vb_fabric *fabric = report->fabric;
@@ -175,6 +199,7 @@ json_t *vb_report_json(const struct vb_report *report)
                              "daemon_pid", report->usage.daemon_pid);
     json_object_set_new(root, "usage", usage_json(&report->usage));
     json_object_set_new(root, "manager", manager_json(report));
+    json_object_set_new(root, "tunnel", tunnel_json(report));
     json_object_set_new(root, "credit_loop",
                         report->loops_checked ? credit_loop_json(report) : json_null());
     json_object_set_new(root, "faulty_links", faulty_links_json(report));

@@ -19,6 +19,9 @@ static bool enter_host(const struct vb_options *options, const char *folder,
 {
     const char *name = options->value[VB_OPTION_HOST];
     uint32_t host = 0;
+    while (vb_fabric_host(fabric, host)->is_remote) {
+        host++;
+    }
     return (name == NULL || vb_fabric_find_host(fabric, name, &host, error)) &&
            vb_environment_enter(folder, vb_fabric_host(fabric, host), error);
 }

@@ -15,6 +15,10 @@ static const char skipped_with_value[] = "BbcEeFIiJlmoPpS";
 /* These ask for something other than running a command and waiting for it. */
 static const char refused[] = "DfGLNOQRsVWw";
 
+enum {
+    SSH_WORDS_MAX = 256,
+};
+
 struct session {
     const char *host;
     char **command;
@@ -90,6 +94,40 @@ static char *join(char **words)
     return line;
 }
 
+/* The real ssh gets the same options, and starts this command again on the host's own machine. */
+_Noreturn static void go_to_machine(const struct vb_fabric *fabric, const struct vb_host *host,
+                                    char **words, const struct session *session, const char *line)
+{
+    char *arguments[SSH_WORDS_MAX + 3] = {"ssh"};
+    char destination[LOGIN_NAME_MAX + INET_ADDRSTRLEN];
+    size_t count = 1;
+    for (; words != session->command && count <= SSH_WORDS_MAX; words++) {
+        const bool has_host = session->host >= *words && session->host <= strchr(*words, '\0');
+        if (has_host) {
+            snprintf(destination, sizeof destination, "%.*s%s", (int)(session->host - *words),
+                     *words, inet_ntoa((struct in_addr){host->ipv4}));
+        }
+        arguments[count++] = has_host ? destination : *words;
+    }
+    size_t size = 0;
+    FILE *remote = words == session->command ? open_memstream(&arguments[count], &size) : NULL;
+    if (remote == NULL) {
+        vb_warn("cannot pass more than %d options to ssh", SSH_WORDS_MAX);
+        exit(VB_EXIT_USAGE);
+    }
+    fprintf(remote, "verbena ssh --name %s %s", fabric->name,
+            inet_ntoa((struct in_addr){host->ipv4}));
+    if (*line != '\0') {
+        fputs(" '", remote);
+        for (; *line != '\0'; line++) {
+            fputs(*line == '\'' ? "'\\''" : (char[]){*line, '\0'}, remote);
+        }
+        fputc('\'', remote);
+    }
+    fclose(remote);
+    vb_execute(arguments);
+}
+
 int vb_command_ssh(const struct vb_options *options)
 {
     char folder[PATH_MAX];
@@ -100,7 +138,8 @@ int vb_command_ssh(const struct vb_options *options)
     if (!read_session(&session, options->command, &error) ||
         (fabric = vb_running_open(options, folder, &error)) == NULL ||
         !find_host(fabric, session.host, &host, &error) ||
-        !vb_environment_enter(folder, vb_fabric_host(fabric, host), &error)) {
+        (!vb_fabric_host(fabric, host)->is_remote &&
+         !vb_environment_enter(folder, vb_fabric_host(fabric, host), &error))) {
         return vb_error_report(&error);
     }
     char *line = NULL;
@@ -108,6 +147,9 @@ int vb_command_ssh(const struct vb_options *options)
         (line = join(session.command)) == NULL) {
         vb_fail_errno(&error, "cannot start a shell on %s", session.host);
         return vb_error_report(&error);
+    }
+    if (vb_fabric_host(fabric, host)->is_remote) {
+        go_to_machine(fabric, vb_fabric_host(fabric, host), options->command, &session, line);
     }
     vb_execute((char *[]){"/bin/sh", session.command[0] != NULL ? "-c" : NULL, line, NULL});
 }

@@ -31,6 +31,22 @@ static void print_summary(const struct vb_report *report)
            usage->moved_bytes[VB_WAY_MAPPED]);
 }
 
+static void print_tunnel(const struct vb_report *report)
+{
+    const struct vb_tunnel_settings *tunnel = &report->fabric->settings.tunnel;
+    if (!vb_fabric_spans_machines(report->fabric)) {
+        return;
+    }
+    printf("Between machines: %s on UDP port %u, %s%s\nDatagrams:",
+           tunnel->is_vxlan ? "VXLAN" : "RoCE v2", tunnel->udp_port,
+           tunnel->is_sealed ? "encrypted" : "in the clear",
+           report->fabric->relay == 0 ? "; the relay has died, so restart the fabric" : "");
+    for (size_t i = 0; i < VB_TUNNEL_COUNTERS; i++) {
+        printf(" %" PRIu64 " %s%c", report->usage.tunnel[i], vb_tunnel_counter_names[i],
+               i + 1 < VB_TUNNEL_COUNTERS ? ',' : '\n');
+    }
+}
+
 static double gbps_of(const struct vb_port_state *state)
 {
     return vb_link_rate_mbps(state->rate) / 1000.0;
@@ -78,7 +94,7 @@ static void print_devices(const struct vb_report *report)
         printf("%-*s %-15s %-7s %-13s %-6s %5u %4g %14" PRIu64 " %14" PRIu64 "\n", width,
                host->name, vb_report_address(host->ipv4, address), adapter->name,
                vb_adapter_is_function(adapter) ? "virtual" : vb_adapter_model(adapter->model)->name,
-               vb_port_state_name(state), state->lid, gbps_of(state),
+               host->is_remote ? "remote" : vb_port_state_name(state), state->lid, gbps_of(state),
                report->counters[index].sent_bytes, report->counters[index].received_bytes);
     }
 }
@@ -101,6 +117,7 @@ int vb_command_status(const struct vb_options *options)
         json_decref(root);
     } else if (gathered) {
         print_summary(&report);
+        print_tunnel(&report);
         print_faults(&report);
         print_devices(&report);
     }

@@ -14,12 +14,19 @@
 enum {
     FIRST_NETWORK = 77,
     LAST_NETWORK = 254,
+    SHARED_NETWORK = 76, /* For fabrics that span machines, which must all choose the same. */
+    PREFIX_LENGTH = 16,
 };
 
 /* An abstract socket's name is unique among all users of the network namespace, and needs no
  * clean-up. Nothing listens on it. */
-bool vb_reserve_network(uint32_t *network, struct vb_error *error)
+bool vb_reserve_network(const struct vb_fabric_plan *plan, uint32_t *network,
+                        struct vb_error *error)
 {
+    if (plan->local_hosts != NULL) {
+        *network = SHARED_NETWORK;
+        return true;
+    }
     const int reservation = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (reservation < 0) {
         return vb_fail_errno(error, "cannot make a socket");
@@ -57,6 +64,7 @@ static struct vb_fabric header_for(const struct vb_fabric_plan *plan)
     const struct vb_graph *graph = &plan->graph;
     struct vb_fabric header = {
         .settings = plan->settings,
+        .prefix_length = PREFIX_LENGTH,
         .link_layer = graph->link_layer,
         .host_count = graph->host_count,
         .adapter_count = graph->function_count,
@@ -128,6 +136,7 @@ static void reset_port(struct vb_fabric *fabric, uint32_t port, const struct vb_
 struct devices {
     struct vb_fabric *fabric;
     const struct vb_graph *graph;
+    const bool *local_hosts;
     uint32_t count;
     uint32_t first_address; /* In host byte order. */
     uint32_t spare_address; /* The next one after those of all hosts. */
@@ -215,12 +224,26 @@ static void name_further_ports(struct vb_fabric *fabric, const struct vb_host *h
     }
 }
 
+/* A file's addresses are used only when the user has asked for several machines. */
+static void place_host(struct devices *devices, uint32_t index)
+{
+    struct vb_fabric *fabric = devices->fabric;
+    struct vb_host *host = vb_fabric_host(fabric, index);
+    const bool spans_machines = devices->local_hosts != NULL;
+    const uint32_t given = spans_machines ? devices->graph->hosts[index].address : 0;
+    host->ipv4 = htonl(given != 0 ? given : devices->first_address + index);
+    host->is_remote = spans_machines && !devices->local_hosts[index];
+    while (((host->ipv4 ^ vb_fabric_host(fabric, 0)->ipv4) & vb_fabric_netmask(fabric)) != 0) {
+        fabric->prefix_length--;
+    }
+}
+
 static void add_host(struct devices *devices, uint32_t index)
 {
     const struct vb_graph_host *described = &devices->graph->hosts[index];
     struct vb_host *host = vb_fabric_host(devices->fabric, index);
     memcpy(host->name, described->name, sizeof host->name);
-    host->ipv4 = htonl(devices->first_address + index);
+    place_host(devices, index);
     host->first_adapter = devices->count;
     for (uint32_t i = 0; i < described->node_count; i++) {
         add_card(devices, &devices->graph->nodes[described->first_node + i]);
@@ -250,7 +273,8 @@ struct vb_fabric *vb_bring_up(const struct vb_fabric_plan *plan, uint32_t networ
         reset_port(fabric, port, &graph->ports[port]);
     }
     const uint32_t first_address = 127U << 24 | network << 16 | 1;
-    struct devices devices = {fabric, graph, 0, first_address, first_address + graph->host_count};
+    struct devices devices = {fabric, graph,         plan->local_hosts,
+                              0,      first_address, first_address + graph->host_count};
     for (uint32_t host = 0; host < graph->host_count; host++) {
         add_host(&devices, host);
     }

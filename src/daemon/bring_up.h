@@ -8,4 +8,5 @@ struct vb_fabric *vb_bring_up(const struct vb_fabric_plan *plan, uint32_t networ
                               struct vb_error *error);
 
 /* Finds a network that no other fabric has, and holds it until this process ends. */
-bool vb_reserve_network(uint32_t *network, struct vb_error *error);
+bool vb_reserve_network(const struct vb_fabric_plan *plan, uint32_t *network,
+                        struct vb_error *error);

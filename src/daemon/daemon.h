@@ -11,6 +11,7 @@ struct vb_fabric_plan {
     struct vb_graph graph;
     struct vb_fabric_settings settings;
     struct vb_scenario scenario; /* It starts when the fabric is up. */
+    bool *local_hosts; /* Which hosts run on this machine; NULL unless the fabric spans several. */
     /* A private fabric ends when the process that started it does, however that ends. */
     bool private;
 };

@@ -4,11 +4,14 @@
 #include "daemon/accept.h"
 #include "daemon/agents/agents.h"
 #include "daemon/bring_up.h"
+#include "daemon/connections/agent.h"
 #include "daemon/faults.h"
 #include "daemon/manager/manager.h"
 #include "daemon/members.h"
+#include "daemon/tunnel.h"
 #include "live/shared/counters.h"
 #include "live/shared/reclaim.h"
+#include "live/shared/tap.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -35,6 +38,8 @@ static struct {
     struct connection *capturer;
     int tap;
     uint32_t captures;
+    struct vb_carrier *carrier;
+    int *tunnel_sockets; /* NULL on one machine. */
 } server;
 
 static bool is_managed(void)
@@ -57,6 +62,24 @@ static int start_capture(struct connection *connection, int *socket)
     server.tap = *socket;
     *socket = -1;
     set_capturer(connection);
+    vb_tap_use(dup(server.tap), server.captures);
+    return 0;
+}
+
+static void set_relay(uint32_t process)
+{
+    vb_edit_begin(&server.editor);
+    server.editor.fabric->relay = process;
+}
+
+static int appoint_relay(const struct connection *connection, int *socket)
+{
+    if (server.tunnel_sockets == NULL || server.carrier->relay.descriptor >= 0 ||
+        connection->process == 0 || !vb_carrier_join_relay(server.carrier, *socket)) {
+        return EINVAL;
+    }
+    *socket = -1;
+    set_relay(connection->process);
     return 0;
 }
 
@@ -67,6 +90,9 @@ static void disconnect(struct connection *connection)
         close(server.tap);
     }
     vb_watch_close(&server.loop, &connection->watch);
+    if (connection->process != 0 && connection->process == server.editor.fabric->relay) {
+        set_relay(0);
+    }
     if (connection->process != 0) {
         vb_members_dismiss(&server.members, connection->process);
     }
@@ -77,8 +103,11 @@ static struct vb_usage usage_now(void)
 {
     struct vb_usage usage = vb_arena_usage(server.editor.arena, server.members.arena_file);
     usage.daemon_pid = getpid();
-    usage.processes = vb_members_count(&server.members);
     usage.process_slots = server.editor.process_slots;
+    usage.processes = vb_members_count(&server.members) - (server.editor.fabric->relay != 0);
+    for (size_t i = 0; i < VB_TUNNEL_COUNTERS; i++) {
+        usage.tunnel[i] = server.editor.arena->tunnel_counters[i];
+    }
     if (is_managed()) {
         usage.routing = vb_tables_engine(server.manager.tables);
         usage.sweeps = server.manager.sweeps;
@@ -133,6 +162,15 @@ static int answer(struct connection *connection, const struct vb_request *reques
     case VB_REQUEST_TAP:
         reply->error = server.capturer == NULL ? ENOENT : 0;
         return server.capturer == NULL ? -1 : server.tap;
+    case VB_REQUEST_TUNNEL:
+        if (server.tunnel_sockets != NULL && request->subject < server.editor.fabric->host_count) {
+            descriptor = server.tunnel_sockets[request->subject];
+        }
+        reply->error = descriptor < 0 ? ENODEV : 0;
+        return descriptor;
+    case VB_REQUEST_RELAY:
+        reply->error = appoint_relay(connection, received);
+        break;
     case VB_REQUEST_STOP:
         server.stopping = true;
         break;
@@ -210,10 +248,13 @@ static bool listen_in(const char *folder, int lifeline, struct vb_error *error)
 static bool make_state(const struct vb_fabric_plan *plan, struct vb_error *error)
 {
     uint32_t network = 0;
-    struct vb_fabric *fabric = vb_reserve_network(&network, error)
+    struct vb_fabric *fabric = vb_reserve_network(plan, &network, error)
                                    ? vb_bring_up(plan, network, &server.state_file, error)
                                    : NULL;
-    if (fabric == NULL || (server.members.arena_file = vb_arena_create(error)) < 0) {
+    if (fabric == NULL ||
+        (vb_fabric_spans_machines(fabric) &&
+         (server.tunnel_sockets = vb_tunnel_open(fabric, error)) == NULL) ||
+        (server.members.arena_file = vb_arena_create(error)) < 0) {
         return false;
     }
     struct vb_arena *arena = vb_arena_map(server.members.arena_file);
@@ -250,7 +291,8 @@ bool vb_server_start(const char *folder, const struct vb_fabric_plan *plan, int 
         .loop = &server.loop, .editor = &server.editor, .partitions = &plan->graph.partitions};
     if (!listen_in(folder, lifeline, error) || !make_state(plan, error) ||
         (is_managed() && !vb_manager_start(&server.manager, error)) ||
-        !start_agents(folder, error)) {
+        !start_agents(folder, error) ||
+        (server.carrier = vb_cm_agent_start(folder, &server.loop, &server.editor, error)) == NULL) {
         return false;
     }
     server.playback = (struct vb_playback){
@@ -272,5 +314,7 @@ void vb_server_run(void)
     for (uint32_t index = 0; index < fabric->adapter_count; index++) {
         vb_edit_unplugged(&server.editor, vb_fabric_adapter(fabric, index)->cable_port, true);
     }
+    set_relay(0);
     vb_edit_commit(&server.editor);
+    vb_carrier_dismiss_relay(server.carrier);
 }

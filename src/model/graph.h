@@ -71,6 +71,7 @@ struct vb_graph_host {
     uint32_t first_node;
     uint32_t node_count;
     uint32_t nvlink_domain; /* The first host of its domain; itself when it is alone. */
+    uint32_t address;       /* On the real network, in host byte order; or 0. */
     uint8_t system;         /* In the catalog, or VB_NO_SYSTEM. */
 };
 

@@ -9,7 +9,6 @@
 #include <netinet/in.h>
 
 enum {
-    ETHERTYPE_ROCE_V1 = 0x8915,
     NEXT_IS_BTH = 2,
     NEXT_IS_GRH = 3,
 
@@ -78,7 +77,7 @@ static uint32_t icrc_of(const struct vb_frame_address *address, const uint8_t *b
 
 static void encode_link(const struct vb_frame_address *address, uint32_t length, uint8_t *at)
 {
-    static const uint16_t ethertypes[] = {[VB_ROUTE_GRH] = ETHERTYPE_ROCE_V1,
+    static const uint16_t ethertypes[] = {[VB_ROUTE_GRH] = VB_ETHERTYPE_ROCE_V1,
                                           [VB_ROUTE_IPV6] = ETHERTYPE_IPV6,
                                           [VB_ROUTE_IPV4] = ETHERTYPE_IP};
     if (address->is_ethernet) {
@@ -134,6 +133,25 @@ static void encode_bth(const struct vb_packet *packet, uint16_t pkey, uint8_t *a
     vb_put(&at, 4, wishes << 24 | packet->psn);
 }
 
+void vb_frame_encode_network(const struct vb_frame_address *address, uint32_t length,
+                             uint8_t *bytes)
+{
+    const struct layout layout = layout_of(address);
+    encode_link(address, length, bytes);
+    if (address->is_global) {
+        encode_route(address, length - layout.bth, bytes + layout.route);
+    }
+}
+
+uint32_t vb_frame_ipv4_icrc_error(const uint8_t *bytes, uint32_t length)
+{
+    static const struct vb_frame_address form = {
+        .route.kind = VB_ROUTE_IPV4, .is_ethernet = true, .is_global = true};
+    uint32_t icrc = 0;
+    memcpy(&icrc, bytes + length - sizeof icrc, sizeof icrc);
+    return le32toh(icrc) ^ icrc_of(&form, bytes, length - VB_ICRC_BYTES);
+}
+
 uint32_t vb_frame_encode(const struct vb_frame_address *address, const struct vb_packet *packet,
                          uint8_t *bytes)
 {
@@ -141,10 +159,7 @@ uint32_t vb_frame_encode(const struct vb_frame_address *address, const struct vb
     const uint32_t header = vb_frame_header_bytes(address, packet);
     const uint32_t icrc_at = header + (uint32_t)vb_round_up(packet->payload_bytes, 4);
     const uint32_t end = icrc_at + VB_ICRC_BYTES;
-    encode_link(address, end, bytes);
-    if (address->is_global) {
-        encode_route(address, end - layout.bth, bytes + layout.route);
-    }
+    vb_frame_encode_network(address, end, bytes);
     encode_bth(packet, address->pkey, bytes + layout.bth);
     vb_extensions_encode(packet, bytes + layout.bth + VB_BTH_BYTES);
     memset(bytes + header + packet->payload_bytes, 0, 4); /* The padding, and some of the ICRC. */
@@ -193,7 +208,7 @@ static bool decode_ethernet(const uint8_t *at, struct vb_frame_address *address)
     address->route.kind = type == ETHERTYPE_IP     ? VB_ROUTE_IPV4
                           : type == ETHERTYPE_IPV6 ? VB_ROUTE_IPV6
                                                    : VB_ROUTE_GRH;
-    return address->route.kind != VB_ROUTE_GRH || type == ETHERTYPE_ROCE_V1;
+    return address->route.kind != VB_ROUTE_GRH || type == VB_ETHERTYPE_ROCE_V1;
 }
 
 /* Gives how many bytes the route header, of the kind in `frame`, says run from the BTH to the end

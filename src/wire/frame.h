@@ -8,6 +8,7 @@
 enum {
     VB_MAC_BYTES = 6,
     VB_FRAME_CHECK_BYTES = 4,
+    VB_ETHERTYPE_ROCE_V1 = 0x8915,
     VB_ROCE_UDP_PORT = 4791,
     VB_MAX_PAYLOAD_BYTES = 4096,
     VB_MAX_HEADER_BYTES = 128,
@@ -40,6 +41,13 @@ uint32_t vb_frame_header_bytes(const struct vb_frame_address *address,
  * is left as zeros: see vb_frame_seal(). */
 uint32_t vb_frame_encode(const struct vb_frame_address *address, const struct vb_packet *packet,
                          uint8_t *bytes);
+
+/* Writes only what comes before the BTH. `length` runs to the end of the ICRC. */
+void vb_frame_encode_network(const struct vb_frame_address *address, uint32_t length,
+                             uint8_t *bytes);
+
+/* The bits in which the ICRC of a whole RoCE v2 frame over IPv4 is wrong. */
+uint32_t vb_frame_ipv4_icrc_error(const uint8_t *bytes, uint32_t length);
 
 /* Fills in an InfiniBand frame's VCRC. It guards one cable, as Ethernet's frame check does, and no
  * library has a fast one, so it is worked out only for frames that somebody will look at. */

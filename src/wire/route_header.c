@@ -63,18 +63,11 @@ void vb_route_header_encode(const struct vb_route_header *header, uint32_t trans
     memcpy(bytes, &grh, sizeof grh);
 }
 
-static union ibv_gid gid_of_ipv4(uint32_t address)
-{
-    union ibv_gid gid = {.raw = {[10] = 0xff, [11] = 0xff}};
-    memcpy(gid.raw + IPV4_IN_GID, &address, sizeof address);
-    return gid;
-}
-
 static bool read_ipv4(const struct iphdr *ip, struct vb_route_header *header)
 {
     header->kind = VB_ROUTE_IPV4;
-    header->source = gid_of_ipv4(ip->saddr);
-    header->destination = gid_of_ipv4(ip->daddr);
+    header->source = vb_gid_of_ipv4(ip->saddr);
+    header->destination = vb_gid_of_ipv4(ip->daddr);
     header->flow_label = 0;
     header->traffic_class = ip->tos;
     header->hop_limit = ip->ttl;

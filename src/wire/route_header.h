@@ -5,6 +5,7 @@
 #include "wire/sizes.h"
 
 #include <infiniband/verbs.h>
+#include <string.h>
 
 /* On Ethernet, ConnectX reports these values in a datagram completion's `sl`. */
 enum vb_route_kind {
@@ -21,6 +22,14 @@ struct vb_route_header {
     uint8_t traffic_class;
     uint8_t hop_limit;
 };
+
+/* `address` is in network byte order. */
+static inline union ibv_gid vb_gid_of_ipv4(uint32_t address)
+{
+    union ibv_gid gid = {.raw = {[10] = 0xff, [11] = 0xff}};
+    memcpy(gid.raw + sizeof gid - sizeof address, &address, sizeof address);
+    return gid;
+}
 
 /* `transport_bytes` runs from the BTH to the end of the ICRC. */
 void vb_route_header_encode(const struct vb_route_header *header, uint32_t transport_bytes,

@@ -182,10 +182,11 @@ class Fabric:
     """A fabric from `verbena up`, and the processes started on its hosts."""
 
     _numbers = itertools.count()
+    tcp_tables = Path("/proc/net")
 
-    def __init__(self, sandbox, *arguments):
+    def __init__(self, sandbox, *arguments, name=None):
         self.sandbox = sandbox
-        self.name = f"test-{next(self._numbers)}"
+        self.name = name or f"test-{next(self._numbers)}"
         self._processes = []
         sandbox.run("verbena", "up", "--name", self.name, "--path", PATH, *arguments)
         (self.folder,) = sandbox.runtime.glob(f"*/{self.name}")
@@ -225,7 +226,7 @@ class Fabric:
         wanted = f"{address:08X}:{port:04X}"
         for table in ("tcp", "tcp6"):
             with contextlib.suppress(FileNotFoundError):
-                for line in Path("/proc/net", table).read_text().splitlines()[1:]:
+                for line in (self.tcp_tables / table).read_text().splitlines()[1:]:
                     _, local, _, state, *_ = line.split()
                     if local.endswith(wanted) and state == "0A":
                         return True

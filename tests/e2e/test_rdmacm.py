@@ -24,6 +24,11 @@ def test_on_ethernet(start_fabric, topic):
     run_topic(start_fabric("pair", "--link-layer", "ethernet"), topic)
 
 
+@pytest.mark.parametrize("topic", ["connections", "datagrams"])
+def test_by_management_datagrams(start_fabric, topic):
+    run_topic(start_fabric("pair", "--path", "packet"), topic)
+
+
 @pytest.mark.skipif(
     not (BUILD / "sanitized").exists(), reason="there is no sanitized build; see `make sanitized`"
 )

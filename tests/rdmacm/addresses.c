@@ -144,7 +144,9 @@ static void connect_by(union address local, union address peer, int family_seen)
     add_queue_pair(link.client);
     link_establish(&link, NULL, NULL);
     assert_int_equal(rdma_get_peer_addr(link.server)->sa_family, family_seen);
-    assert_int_equal(rdma_get_dst_port(link.server), rdma_get_src_port(link.client));
+    /* A management datagram has no room for the port of a native address. */
+    assert_true(family_seen == AF_IB ||
+                rdma_get_dst_port(link.server) == rdma_get_src_port(link.client));
     check_traffic(link.client, link.server);
     link_free(&link);
 }

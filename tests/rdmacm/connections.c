@@ -168,6 +168,7 @@ static void a_listener_that_goes_rejects_what_it_has_not_read(void **state)
     (void)state;
     struct link link = link_prepare(RDMA_PS_TCP);
     assert_int_equal(rdma_connect(link.client, NULL), 0);
+    assert_true(is_readable(link.listener->channel->fd, PATIENCE_MS));
     free_id_and_channel(link.listener);
     expect_event(link.client, RDMA_CM_EVENT_REJECTED, 28);
     free_id_and_channel(link.client);
@@ -181,6 +182,7 @@ static void a_withdrawn_request_cannot_be_accepted(void **state)
     free_id_and_channel(link.client);
     link.client = NULL;
     link.server = take_caller(link.listener);
+    assert_true(is_readable(link.server->channel->fd, PATIENCE_MS));
     assert_fails(rdma_accept(link.server, NULL), EINVAL);
     expect_event(link.server, RDMA_CM_EVENT_REJECTED, 4);
     link_free(&link);

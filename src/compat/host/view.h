@@ -6,8 +6,6 @@
 #include <netinet/in.h>
 
 /* Each host's address lies in a network of this size, which its fabric has to itself. */
-#define VB_NET_PREFIX_LENGTH 16
-#define VB_NET_MASK (UINT32_MAX << (32 - VB_NET_PREFIX_LENGTH))
 
 struct vb_view {
     const char *folder;

@@ -54,8 +54,7 @@ union vb_cm_address vb_cm_address_in_domain(const struct sockaddr *address, int 
 
 enum vb_cm_family vb_cm_address_family(const struct sockaddr *address)
 {
-    const int family = vb_cm_address_plain(address).any.sa_family;
-    return family == AF_INET ? VB_CM_IPV4 : family == AF_INET6 ? VB_CM_IPV6 : VB_CM_GID;
+    return vb_cm_family_of(vb_cm_address_plain(address).any.sa_family);
 }
 
 uint16_t vb_cm_address_port(const struct sockaddr *address)
@@ -118,8 +117,12 @@ bool vb_cm_address_is_multicast(const struct sockaddr *address)
 bool vb_cm_address_is_on_link(const struct sockaddr *address)
 {
     const union ibv_gid gid = vb_cm_address_as_gid(address);
-    return vb_gid_is_ipv4(&gid) ? ipv4_of(&gid) >> 24 == IN_LOOPBACKNET
-                                : gid.raw[0] == 0xfe && gid.raw[1] == 0x80;
+    if (!vb_gid_is_ipv4(&gid)) {
+        return gid.raw[0] == 0xfe && gid.raw[1] == 0x80;
+    }
+    const struct vb_fabric *fabric = vb_cm_placement()->fabric;
+    const uint32_t difference = htobe32(ipv4_of(&gid)) ^ vb_fabric_host(fabric, 0)->ipv4;
+    return ipv4_of(&gid) >> 24 == IN_LOOPBACKNET || (difference & vb_fabric_netmask(fabric)) == 0;
 }
 
 union ibv_gid vb_cm_gid(uint32_t host, enum vb_cm_family family)
@@ -132,22 +135,26 @@ union ibv_gid vb_cm_gid(uint32_t host, enum vb_cm_family family)
     return entry.gid;
 }
 
-uint32_t vb_cm_address_host(const struct sockaddr *address)
+uint32_t vb_cm_host_with_gid(const union ibv_gid *gid)
 {
     const struct vb_fabric *fabric = vb_cm_placement()->fabric;
-    if (vb_cm_address_is_local(address)) {
-        return vb_cm_placement()->host;
-    }
-    const union ibv_gid gid = vb_cm_address_as_gid(address);
-    if (vb_gid_is_ipv4(&gid)) {
-        return vb_host_with_ipv4(fabric, htobe32(ipv4_of(&gid)));
-    }
-    const uint32_t adapter = vb_adapter_with_gid(fabric, &gid);
+    const uint32_t adapter = vb_adapter_with_gid(fabric, gid);
     if (adapter == VB_NO_ADAPTER) {
         return VB_CM_NO_HOST;
     }
     const uint32_t host = vb_fabric_adapter(fabric, adapter)->host;
     return adapter == vb_cm_adapter_of(host) ? host : VB_CM_NO_HOST;
+}
+
+uint32_t vb_cm_address_host(const struct sockaddr *address)
+{
+    if (vb_cm_address_is_local(address)) {
+        return vb_cm_placement()->host;
+    }
+    const union ibv_gid gid = vb_cm_address_as_gid(address);
+    return vb_gid_is_ipv4(&gid)
+               ? vb_host_with_ipv4(vb_cm_placement()->fabric, htobe32(ipv4_of(&gid)))
+               : vb_cm_host_with_gid(&gid);
 }
 
 uint16_t vb_cm_pkey(void)

@@ -2,24 +2,8 @@
 #pragma once
 
 #include "compat/rdmacm/library.h"
-
-#include <infiniband/ib.h>
-#include <rdma/rdma_cma.h>
-
-union vb_cm_address {
-    struct sockaddr any;
-    struct sockaddr_in ipv4;
-    struct sockaddr_in6 ipv6;
-    struct sockaddr_ib ib;
-};
-
-/* A host has one address of each kind. An IPv4-mapped address counts as IPv4. */
-enum vb_cm_family {
-    VB_CM_IPV4,
-    VB_CM_IPV6,
-    VB_CM_GID,
-    VB_CM_ALL_FAMILIES,
-};
+#include "live/fabric/services.h"
+#include "wire/mad/cm.h"
 
 #define VB_CM_NO_HOST VB_NONE
 
@@ -47,6 +31,8 @@ bool vb_cm_address_is_on_link(const struct sockaddr *address);
 
 /* The host that has the address, which is this one for a local address; or VB_CM_NO_HOST. */
 uint32_t vb_cm_address_host(const struct sockaddr *address);
+/* The host whose addresses belong to the adapter with this GID, or VB_CM_NO_HOST. */
+uint32_t vb_cm_host_with_gid(const union ibv_gid *gid);
 /* This host's address as `peer` sees it, in the same form and with port 0. */
 union vb_cm_address vb_cm_address_towards(const struct sockaddr *peer);
 

@@ -144,7 +144,7 @@ VB_EXPORT int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_pa
 
 static int reject(struct vb_cm_id *id, enum vb_cm_reason reason, const void *data, uint8_t length)
 {
-    struct vb_cm_message message = {.reason = (uint8_t)reason};
+    struct vb_cm_message message = {.reason = reason};
     vb_cm_lock();
     int cause = enclose(id, &message, VB_CM_REJECT, data, length);
     if (cause == 0) {
@@ -203,6 +203,7 @@ VB_EXPORT int rdma_disconnect(struct rdma_cm_id *id)
     if (cause == 0) {
         /* Like Linux, this succeeds without effect when there is no connection to end. */
         vb_cm_catch_up(self);
+        vb_cm_await_ready(self);
         vb_cm_apply(self, VB_CM_CALL_DISCONNECT, &none);
         event_follows = self->state == VB_CM_DISCONNECT_SENT ||
                         !vb_list_is_empty(&vb_cm_channel(id->channel)->queue);

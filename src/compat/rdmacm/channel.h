@@ -12,9 +12,6 @@ enum {
     VB_CM_EVENT_USER = 18,
 };
 
-/* The most that any message carries: a datagram service's request. */
-#define VB_CM_PRIVATE_MAX 216
-
 struct vb_cm_group;
 
 struct vb_cm_event {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "compat/rdmacm/queue_pair.h"
+#include "live/fabric/control.h"
 
 #include <poll.h>
 #include <sys/epoll.h>
@@ -12,30 +13,23 @@ enum {
     ANSWER_TIMEOUT_MS = 69000,
     /* Where the wait can change nothing that follows, it is shorter than on hardware. */
     SILENCE_TIMEOUT_MS = 2000,
-    LISTEN_GRACE_MS = 1000,
-    /* InfiniBand vol. 1, 12.6 and 12.11; annex A11 puts IP addresses in front of a request's. */
-    REQUEST_PRIVATE_SIZE = 92,
-    REPLY_PRIVATE_SIZE = 196,
-    REJECT_PRIVATE_SIZE = 148,
-    LOOKUP_REPLY_PRIVATE_SIZE = 136,
-    IP_HEADER_SIZE = 36,
+    READY_PATIENCE_MS = 500,
 };
+
+static const uint16_t attributes[] = {[VB_CM_REQUEST] = UMAD_CM_ATTR_REQ,
+                                      [VB_CM_LOOKUP] = UMAD_CM_ATTR_SIDR_REQ,
+                                      [VB_CM_REPLY] = UMAD_CM_ATTR_REP,
+                                      [VB_CM_READY] = UMAD_CM_ATTR_RTU,
+                                      [VB_CM_REJECT] = UMAD_CM_ATTR_REJ};
 
 uint8_t vb_cm_private_size(const struct vb_cm_id *id, enum vb_cm_input kind)
 {
-    const uint8_t header = id->public.route.addr.src_addr.sa_family == AF_IB ? 0 : IP_HEADER_SIZE;
-    switch (kind) {
-    case VB_CM_REQUEST:
-        return REQUEST_PRIVATE_SIZE - header;
-    case VB_CM_LOOKUP:
-        return VB_CM_PRIVATE_MAX - header;
-    case VB_CM_REPLY:
-        return vb_cm_id_is_datagram(id) ? LOOKUP_REPLY_PRIVATE_SIZE : REPLY_PRIVATE_SIZE;
-    case VB_CM_REJECT:
-        return vb_cm_id_is_datagram(id) ? LOOKUP_REPLY_PRIVATE_SIZE : REJECT_PRIVATE_SIZE;
-    default:
+    if (kind < VB_CM_REQUEST || kind > VB_CM_REJECT) {
         return 0;
     }
+    const bool answers_lookup = vb_cm_id_is_datagram(id) && kind != VB_CM_LOOKUP;
+    return vb_cm_private_bytes(answers_lookup ? UMAD_CM_ATTR_SIDR_REP : attributes[kind],
+                               id->public.route.addr.src_addr.sa_family);
 }
 
 static uint64_t deadline_for(const struct vb_cm_id *id, enum vb_cm_timer timer)
@@ -119,7 +113,7 @@ int vb_cm_apply(struct vb_cm_id *id, enum vb_cm_input input, struct vb_cm_messag
     }
     if (step.send != VB_CM_NOTHING && id->socket >= 0) {
         /* This fails only when the peer is gone, which its hang-up then tells. */
-        message->kind = (uint8_t)step.send;
+        message->kind = attributes[step.send];
         send(id->socket, message, sizeof *message, MSG_NOSIGNAL);
     }
     if (input == VB_CM_REQUEST || input == VB_CM_REPLY) {
@@ -151,9 +145,10 @@ static enum vb_cm_input receive(const struct vb_cm_id *id, struct vb_cm_message 
         /* A peer that closes with unread messages is reported ahead of what it last sent. */
         length = recv(id->socket, message, sizeof *message, 0);
     }
-    if (length == sizeof *message && message->kind >= VB_CM_REQUEST &&
-        message->kind <= VB_CM_REJECT) {
-        return message->kind;
+    for (enum vb_cm_input input = VB_CM_REQUEST; input <= VB_CM_REJECT; input++) {
+        if (length == sizeof *message && message->kind == attributes[input]) {
+            return input;
+        }
     }
     const bool quiet = id->socket < 0 || (length < 0 && errno == EAGAIN);
     memset(message, 0, sizeof *message);
@@ -184,6 +179,19 @@ void vb_cm_catch_up(struct vb_cm_id *id)
     }
 }
 
+void vb_cm_await_ready(struct vb_cm_id *id)
+{
+    if (id->state != VB_CM_REPLY_SENT ||
+        !vb_cm_needs_packets(vb_cm_host_with_gid(&id->path.dgid))) {
+        return;
+    }
+    struct pollfd answer = {.fd = id->socket, .events = POLLIN};
+    vb_cm_unlock();
+    poll(&answer, 1, READY_PATIENCE_MS);
+    vb_cm_lock();
+    vb_cm_catch_up(id);
+}
+
 static enum ibv_qp_type peer_type(enum ibv_qp_type own)
 {
     if (own == IBV_QPT_XRC_SEND || own == IBV_QPT_XRC_RECV) {
@@ -192,14 +200,17 @@ static enum ibv_qp_type peer_type(enum ibv_qp_type own)
     return own;
 }
 
-/* Servers may announce a port between binding it and listening. On hardware a client is too slow to
- * fall into that gap, so a port that is only bound gets a moment. This lets go of the lock. */
+/* This lets go of the lock while a port is bound, but has no listener yet. */
 static int reach_listener(struct vb_cm_id *id, struct vb_cm_service service)
 {
-    const uint64_t deadline_ns = vb_now_ns() + LISTEN_GRACE_MS * VB_NS_PER_MS;
+    const char *folder = vb_cm_placement()->folder;
+    const uint64_t deadline_ns = vb_now_ns() + VB_CM_LISTEN_GRACE_MS * VB_NS_PER_MS;
     for (;;) {
-        const int cause = vb_cm_port_connect(service, peer_type(id->public.qp_type), &id->socket);
-        if (cause != ECONNREFUSED || vb_now_ns() > deadline_ns || !vb_cm_port_is_bound(service)) {
+        const int cause =
+            vb_cm_service_connect(folder, service, peer_type(id->public.qp_type), &id->socket);
+        vb_cm_make_room(id->socket);
+        if (cause != ECONNREFUSED || vb_now_ns() > deadline_ns ||
+            !vb_cm_service_is_bound(folder, service)) {
             return cause;
         }
         vb_cm_unlock();
@@ -208,18 +219,28 @@ static int reach_listener(struct vb_cm_id *id, struct vb_cm_service service)
     }
 }
 
+static int reach_agent(struct vb_cm_id *id)
+{
+    id->socket = vb_cm_make_room(vb_socket_connect(vb_cm_placement()->folder, VB_CM_AGENT_SOCKET));
+    return id->socket >= 0 && fcntl(id->socket, F_SETFL, O_NONBLOCK) == 0 ? 0 : errno;
+}
+
 int vb_cm_dial(struct vb_cm_id *id, struct vb_cm_message *request)
 {
     const struct sockaddr *peer = rdma_get_peer_addr(&id->public);
     const struct vb_cm_service service = vb_cm_service_at(peer, id->public.ps);
     /* A request that cannot get through, or that the listener has no room for, is lost. */
-    const int cause = vb_cm_can_reach(service.host) ? reach_listener(id, service) : EAGAIN;
+    const int cause = !vb_cm_can_reach(service.host)      ? EAGAIN
+                      : vb_cm_needs_packets(service.host) ? reach_agent(id)
+                                                          : reach_listener(id, service);
     if (cause != 0 && cause != EAGAIN && cause != ECONNREFUSED) {
         return cause;
     }
     request->source = vb_cm_address_plain(rdma_get_local_addr(&id->public));
     request->destination = vb_cm_address_plain(peer);
     request->path = id->path;
+    request->served_type = peer_type(id->public.qp_type);
+    request->service_id = (uint64_t)service.space << 16 | service.port;
     vb_cm_apply(id, vb_cm_id_is_datagram(id) ? VB_CM_CALL_LOOKUP : VB_CM_CALL_CONNECT, request);
     if (cause == ECONNREFUSED) {
         struct vb_cm_message refusal = {.reason = VB_CM_REJECT_NO_SERVICE};
@@ -254,7 +275,11 @@ static int take_over(struct vb_cm_id *id, const struct vb_cm_message *request)
     struct rdma_addr *ends = &id->public.route.addr;
     memcpy(&ends->src_storage, &request->destination, sizeof request->destination);
     memcpy(&ends->dst_storage, &request->source, sizeof request->source);
-    vb_cm_id_set_path(id, vb_cm_path_back(&request->path));
+    /* A lookup's datagram describes no path. */
+    vb_cm_id_set_path(id, request->path.mtu != 0
+                              ? vb_cm_path_back(&request->path)
+                              : vb_cm_path_to(vb_cm_host_with_gid(&request->path.sgid),
+                                              vb_cm_address_family(&ends->src_addr), 0));
     id->public.context = id->listener->public.context;
     id->options = id->listener->options;
     id->own.first_psn = vb_cm_random() & VB_CM_PSN_MASK;

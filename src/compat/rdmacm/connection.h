@@ -1,18 +1,8 @@
-/* Carries an id's handshake over its socket. These need the lock. */
+/* Carries an id's handshake over its socket, which leads to the other program or to the daemon's
+ * connection agent. These need the lock. */
 #pragma once
 
 #include "compat/rdmacm/channel.h"
-
-struct vb_cm_message {
-    uint8_t kind; /* enum vb_cm_input */
-    uint8_t reason;
-    struct vb_cm_terms terms;
-    /* In a request, as its sender sees them. */
-    union vb_cm_address source;
-    union vb_cm_address destination;
-    struct ibv_sa_path_rec path;
-    uint8_t private_data[VB_CM_PRIVATE_MAX];
-};
 
 /* How much private data hardware carries in a message of this kind. */
 uint8_t vb_cm_private_size(const struct vb_cm_id *id, enum vb_cm_input kind);
@@ -24,6 +14,9 @@ int vb_cm_apply(struct vb_cm_id *id, enum vb_cm_input input, struct vb_cm_messag
 int vb_cm_advance(struct vb_cm_id *id);
 /* Takes in all that has come, as a kernel would have done before the program's call. */
 void vb_cm_catch_up(struct vb_cm_id *id);
+/* The same for a reply's answer that is still crossing the fabric, where it is slower than
+ * hardware's would be. This lets go of the lock for a moment. */
+void vb_cm_await_ready(struct vb_cm_id *id);
 
 /* Sends the request, or reports why it cannot arrive. */
 int vb_cm_dial(struct vb_cm_id *id, struct vb_cm_message *request);

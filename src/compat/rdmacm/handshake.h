@@ -2,8 +2,9 @@
  * status values are those of the InfiniBand connection manager as Linux reports them. */
 #pragma once
 
+#include "wire/mad/cm.h"
+
 #include <rdma/rdma_cma.h>
-#include <stdbool.h>
 
 enum vb_cm_state {
     VB_CM_IDLE,
@@ -43,16 +44,6 @@ enum vb_cm_input {
     VB_CM_CALL_NOTIFY,
     VB_CM_CALL_DISCONNECT,
     VB_CM_INPUT_COUNT,
-};
-
-/* InfiniBand vol. 1, 12.6.7.2 and 12.11.2. */
-enum vb_cm_reason {
-    VB_CM_LOOKUP_UNSUPPORTED = 1,
-    VB_CM_LOOKUP_REJECTED = 2,
-    VB_CM_REJECT_TIMEOUT = 4,
-    VB_CM_REJECT_NO_SERVICE = 8,
-    VB_CM_REJECT_CONSUMER = 28,
-    VB_CM_REJECT_VENDOR_OPTION = 35,
 };
 
 struct vb_cm_step {

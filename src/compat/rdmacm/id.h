@@ -21,20 +21,6 @@ enum vb_cm_stage {
     VB_CM_CONNECTING,
 };
 
-/* What one end tells the other about its queue pair. */
-struct vb_cm_terms {
-    uint32_t qp_num;
-    uint32_t first_psn; /* Of the packets that this end expects. */
-    uint32_t qkey;
-    struct ibv_ece ece;
-    uint8_t responder_resources;
-    uint8_t initiator_depth;
-    uint8_t flow_control;
-    uint8_t retry_count;
-    uint8_t rnr_retry_count; /* Governs the other end's sends. */
-    uint8_t srq;
-};
-
 struct vb_cm_options {
     uint8_t tos;
     bool reuse_address;

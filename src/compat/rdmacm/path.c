@@ -27,6 +27,19 @@ bool vb_cm_can_reach(uint32_t host)
                                            vb_adapter_net_pkey(fabric, vb_cm_adapter_of(host)))));
 }
 
+bool vb_cm_needs_packets(uint32_t host)
+{
+    const struct vb_fabric *fabric = vb_cm_placement()->fabric;
+    const uint32_t ends[] = {port_of(vb_cm_placement()->host), port_of(host)};
+    bool needs = vb_fabric_is_all_packets(fabric) || vb_fabric_host(fabric, host)->is_remote;
+    for (size_t from = 0; !needs && fabric->impaired_links != 0 && from < VB_COUNT(ends); from++) {
+        struct vb_route route;
+        vb_route_between(fabric, ends[from], ends[1 - from], &route);
+        needs = vb_route_is_impaired(fabric, &route);
+    }
+    return needs;
+}
+
 struct ibv_sa_path_rec vb_cm_path_to(uint32_t host, enum vb_cm_family family, uint8_t tos)
 {
     const struct vb_placement *here = vb_cm_placement();

@@ -5,6 +5,8 @@
 
 /* Whether packets pass both ways, and the partition lets the two hosts talk. */
 bool vb_cm_can_reach(uint32_t host);
+/* Whether a handshake with the host must travel as management datagrams, as its data would. */
+bool vb_cm_needs_packets(uint32_t host);
 
 struct ibv_sa_path_rec vb_cm_path_to(uint32_t host, enum vb_cm_family family, uint8_t tos);
 /* The path back to the host that sent a request along `path`. */

@@ -1,16 +1,7 @@
-/* The hosts' port spaces. Each is a sparse file in the fabric's folder with a cell for every port
- * and family. To bind is to lock cells, so a killed process leaves nothing bound. A listener also
- * has a Unix socket beside the file. */
+/* Binding and listening in the hosts' port spaces, which live/fabric/services.h describes. */
 #pragma once
 
 #include "compat/rdmacm/address.h"
-
-struct vb_cm_service {
-    uint32_t host;
-    enum rdma_port_space space;
-    uint16_t port;
-    enum vb_cm_family family;
-};
 
 struct vb_cm_service vb_cm_service_at(const struct sockaddr *address, enum rdma_port_space space);
 
@@ -24,12 +15,8 @@ struct vb_cm_binding {
 int vb_cm_port_bind(struct vb_cm_binding *binding, struct vb_cm_service service, bool shared);
 void vb_cm_port_release(struct vb_cm_binding *binding);
 
-bool vb_cm_port_is_bound(struct vb_cm_service service);
-
-/* Both give a non-blocking socket. Connecting fails with ECONNREFUSED when nobody listens for
- * queue pairs of that type, and with EAGAIN when the listener is swamped. */
+/* Gives a non-blocking socket. */
 int vb_cm_port_listen(struct vb_cm_binding *binding, enum ibv_qp_type type, int *listener);
-int vb_cm_port_connect(struct vb_cm_service service, enum ibv_qp_type type, int *connection);
 
 /* A cell holds the queue pair number of the datagram rsocket that is bound there, or 0. */
 int vb_cm_port_publish(const struct vb_cm_binding *binding, uint32_t qp_num);

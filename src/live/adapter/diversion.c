@@ -7,7 +7,7 @@ static bool meets_fault(const struct vb_heading *heading)
 {
     struct vb_route route;
     vb_heading_trace(vb_self.fabric, heading, &route);
-    return vb_route_is_impaired(vb_self.fabric, &route);
+    return vb_route_needs_packets(vb_self.fabric, &route);
 }
 
 bool vb_request_crosses_fault(struct vb_qp *qp, const struct ibv_send_wr *request)

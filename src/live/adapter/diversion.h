@@ -10,5 +10,6 @@ static inline bool vb_packets_are_due(struct vb_qp *qp, const struct ibv_send_wr
 {
     const struct vb_fabric *fabric = vb_self.fabric;
     return VB_UNLIKELY(vb_fabric_is_all_packets(fabric) ||
-                       (fabric->impaired_links != 0 && vb_request_crosses_fault(qp, request)));
+                       ((fabric->impaired_links != 0 || fabric->relay != 0) &&
+                        vb_request_crosses_fault(qp, request)));
 }

@@ -92,7 +92,7 @@ VB_COLD static struct vb_arrival find_arrival(const struct vb_fabric *fabric,
     return (struct vb_arrival){.adapter = route.adapter,
                                .mtu = route.mtu,
                                .is_routed = route.router_lid != 0,
-                               .is_impaired = vb_route_is_impaired(fabric, &route),
+                               .is_impaired = vb_route_needs_packets(fabric, &route),
                                .path_bits = route.dlid &
                                             ((1U << vb_port_state(fabric, route.port)->lmc) - 1)};
 }

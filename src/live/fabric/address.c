@@ -33,6 +33,11 @@ union ibv_gid vb_port_gid(const struct vb_fabric *fabric, uint32_t port)
                                       htobe64(vb_port_id(fabric, port))}};
 }
 
+uint32_t vb_fabric_netmask(const struct vb_fabric *fabric)
+{
+    return htobe32((uint32_t)(UINT64_MAX << (32 - fabric->prefix_length)));
+}
+
 union ibv_gid vb_adapter_link_local(const struct vb_fabric *fabric, uint32_t adapter)
 {
     union ibv_gid gid = vb_port_gid(fabric, vb_fabric_adapter(fabric, adapter)->port);

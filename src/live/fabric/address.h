@@ -25,6 +25,8 @@ bool vb_adapter_gid(const struct vb_fabric *fabric, uint32_t adapter, uint32_t i
 /* An InfiniBand end port's GID, or an Ethernet adapter's link-local one. */
 union ibv_gid vb_port_gid(const struct vb_fabric *fabric, uint32_t port);
 
+/* Of the hosts' IPv4 network, in network byte order. */
+uint32_t vb_fabric_netmask(const struct vb_fabric *fabric);
 /* The IPv6 address of an adapter's net device. */
 union ibv_gid vb_adapter_link_local(const struct vb_fabric *fabric, uint32_t adapter);
 /* The partition of an adapter's net device: as in IPoIB, that of its first P_Key. */

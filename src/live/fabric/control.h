@@ -26,6 +26,10 @@ enum vb_request_kind {
     VB_REQUEST_TAP,
     /* Settles the ports' counters. The reply has the usage, and carries the arena. */
     VB_REQUEST_OBSERVE,
+    /* The reply carries the UDP socket of host `subject`, on a fabric that spans machines. */
+    VB_REQUEST_TUNNEL,
+    /* Appoints the asking member as relay. Carries a socket for the frames of queue pairs 1. */
+    VB_REQUEST_RELAY,
 };
 
 struct vb_request {
@@ -67,6 +71,7 @@ struct vb_usage {
     uint64_t sweeps;
     uint64_t moved_entries; /* Of the forwarding tables, in the last sweep. */
     bool sweep_due;
+    uint64_t tunnel[VB_TUNNEL_COUNTERS];
 };
 
 struct vb_reply {

@@ -2,7 +2,6 @@
 
 #include "base/random.h"
 
-#include <arpa/inet.h>
 #include <strings.h>
 
 /* The hash tables use open addressing. Entries hold an index plus one, so that 0 is empty. */
@@ -37,22 +36,29 @@ uint32_t vb_host_named(const struct vb_fabric *fabric, const char *name)
     return *name_slot(fabric, name) - 1;
 }
 
-static uint32_t address_number(const struct vb_fabric *fabric, uint32_t ipv4)
+static uint32_t *ipv4_slot(const struct vb_fabric *fabric, uint32_t ipv4)
 {
-    return ntohl(ipv4) - ntohl(vb_fabric_host(fabric, 0)->ipv4);
-}
-
-uint32_t vb_host_with_ipv4(const struct vb_fabric *fabric, uint32_t ipv4)
-{
-    const uint32_t number = address_number(fabric, ipv4);
-    return number < fabric->host_count ? number : VB_NONE;
+    uint32_t *slots = vb_fabric_section(fabric, VB_SECTION_BY_IPV4);
+    const size_t mask = vb_index_slots(fabric->adapter_count) - 1;
+    uint64_t hash = hash_of(ipv4);
+    while (slots[hash & mask] != 0 &&
+           vb_fabric_adapter(fabric, slots[hash & mask] - 1)->ipv4 != ipv4) {
+        hash++;
+    }
+    return &slots[hash & mask];
 }
 
 uint32_t vb_adapter_with_ipv4(const struct vb_fabric *fabric, uint32_t ipv4)
 {
-    const uint32_t *adapters = vb_fabric_section(fabric, VB_SECTION_BY_IPV4);
-    const uint32_t number = address_number(fabric, ipv4);
-    return number < fabric->adapter_count ? adapters[number] : VB_NO_ADAPTER;
+    return *ipv4_slot(fabric, ipv4) - 1;
+}
+
+uint32_t vb_host_with_ipv4(const struct vb_fabric *fabric, uint32_t ipv4)
+{
+    const uint32_t adapter = vb_adapter_with_ipv4(fabric, ipv4);
+    const uint32_t host =
+        adapter != VB_NO_ADAPTER ? vb_fabric_adapter(fabric, adapter)->host : VB_NONE;
+    return host != VB_NONE && vb_fabric_host(fabric, host)->ipv4 == ipv4 ? host : VB_NONE;
 }
 
 uint64_t vb_port_id(const struct vb_fabric *fabric, uint32_t port)
@@ -111,12 +117,11 @@ void vb_index_lids(struct vb_fabric *fabric, uint32_t port)
 
 void vb_index_build(struct vb_fabric *fabric)
 {
-    uint32_t *by_ipv4 = vb_fabric_section(fabric, VB_SECTION_BY_IPV4);
     for (uint32_t host = 0; host < fabric->host_count; host++) {
         *name_slot(fabric, vb_fabric_host(fabric, host)->name) = host + 1;
     }
     for (uint32_t index = 0; index < fabric->adapter_count; index++) {
-        by_ipv4[address_number(fabric, vb_fabric_adapter(fabric, index)->ipv4)] = index;
+        *ipv4_slot(fabric, vb_fabric_adapter(fabric, index)->ipv4) = index + 1;
     }
     for (uint32_t port = 0; port < fabric->port_count + fabric->function_count; port++) {
         /* Ethernet's switches have no addresses. */

@@ -36,7 +36,7 @@ static void lay_out(struct vb_fabric *fabric)
         [VB_SECTION_GATEWAYS] = subnets * subnets * sizeof(struct vb_gateway),
         [VB_SECTION_BY_NAME] = vb_index_slots(fabric->host_count) * sizeof(uint32_t),
         [VB_SECTION_BY_ID] = vb_index_slots(states) * sizeof(uint32_t),
-        [VB_SECTION_BY_IPV4] = fabric->adapter_count * sizeof(uint32_t),
+        [VB_SECTION_BY_IPV4] = vb_index_slots(fabric->adapter_count) * sizeof(uint32_t),
         [VB_SECTION_BY_LID] = subnets * VB_MULTICAST_LID_FIRST * sizeof(uint32_t),
         [VB_SECTION_PKEYS] = states * VB_PKEY_TABLE_INFINIBAND * sizeof(uint16_t),
         [VB_SECTION_LINEAR] = rows * fabric->switch_count,

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "live/fabric/directory.h"
+#include "live/fabric/tunnel.h"
 #include "model/graph.h"
 #include "switching/impairment.h"
 
@@ -109,6 +110,7 @@ struct vb_host {
     uint32_t ipv4; /* In network byte order. No other running fabric has this address. */
     uint32_t first_adapter;
     uint32_t adapter_count;
+    bool is_remote; /* It runs on another machine. */
 };
 
 /* A verbs device: a port of a host's card, or a virtual function of one. A host's functions come
@@ -166,6 +168,7 @@ struct vb_fabric_settings {
     double time_scale;       /* Paced links are this many times slower, and as many times longer. */
     uint64_t sweep_delay_ns; /* From a link's change to the manager's answer. */
     uint64_t sl_to_vl;
+    struct vb_tunnel_settings tunnel;
 };
 
 struct vb_fabric {
@@ -176,6 +179,9 @@ struct vb_fabric {
     _Atomic uint32_t epoch;
     _Atomic uint32_t capture; /* The serial number of the capture that runs, or 0. */
     uint32_t impaired_links;
+    _Atomic uint32_t relay;       /* The process that serves the tunnel to other machines, or 0. */
+    uint32_t tunnel_buffer_bytes; /* What the kernel lets wait in a host's socket. */
+    uint32_t prefix_length;       /* Of the network that has all the hosts' addresses. */
     char name[VB_FABRIC_NAME_MAX + 1];
     struct vb_fabric_settings settings;
     enum vb_link_layer link_layer;
@@ -240,6 +246,18 @@ static inline const struct vb_port_state *vb_adapter_port(const struct vb_adapte
 static inline bool vb_adapter_is_active(const struct vb_adapter *adapter)
 {
     return vb_adapter_port(adapter)->logical == VB_PORT_ACTIVE;
+}
+
+static inline bool vb_fabric_spans_machines(const struct vb_fabric *fabric)
+{
+    return fabric->settings.tunnel.udp_port != 0;
+}
+
+/* False for VB_NO_ADAPTER. */
+static inline bool vb_adapter_is_remote(const struct vb_fabric *fabric, uint32_t adapter)
+{
+    return vb_fabric_spans_machines(fabric) && adapter != VB_NO_ADAPTER &&
+           vb_fabric_host(fabric, vb_fabric_adapter(fabric, adapter)->host)->is_remote;
 }
 
 static inline bool vb_adapter_is_function(const struct vb_adapter *adapter)

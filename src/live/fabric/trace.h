@@ -54,6 +54,13 @@ static inline bool vb_route_is_impaired(const struct vb_fabric *fabric,
     return false;
 }
 
+/* Whether only packets can take it, and not the direct path. */
+static inline bool vb_route_needs_packets(const struct vb_fabric *fabric,
+                                          const struct vb_route *route)
+{
+    return vb_adapter_is_remote(fabric, route->adapter) || vb_route_is_impaired(fabric, route);
+}
+
 /* Follows the multicast tables, and calls `sent` once for each port of the graph that sends a
  * copy. `receiver` is the adapter at the cable's other end, whose virtual functions see the copy
  * too, or VB_NO_ADAPTER. The sender's own card is not reported: it loops a copy back itself. */

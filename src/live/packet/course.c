@@ -2,6 +2,7 @@
 
 #include "live/fabric/address.h"
 #include "live/process/self.h"
+#include "live/shared/passage.h"
 
 #include <string.h>
 
@@ -27,12 +28,7 @@ VB_COLD static void plot(struct vb_course *course, const struct vb_heading *head
                                    heading->is_global, &heading->dgid, heading->dlid);
     vb_heading_trace(fabric, heading, &course->route);
     course->is_impaired = vb_route_is_impaired(fabric, &course->route);
-    course->seed = heading->port;
-    for (uint32_t hop = 0; hop < course->route.hop_count; hop++) {
-        const struct vb_port_state *port = vb_port_state(fabric, course->route.hops[hop]);
-        course->hops[hop] = (struct vb_hop){port->impairment, vb_mtu_bytes(port->mtu)};
-        course->seed = vb_random_next(&(struct vb_random){course->seed + port->impairment.seed});
-    }
+    course->seed = vb_route_hops(fabric, &course->route, course->hops);
 }
 
 const struct vb_course *vb_course_of(const struct vb_heading *heading)

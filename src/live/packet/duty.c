@@ -7,12 +7,11 @@
 #include "base/clock.h"
 #include "live/adapter/packets.h"
 #include "live/adapter/service.h"
+#include "live/packet/border.h"
 #include "live/packet/latecomers.h"
 #include "live/packet/receiver.h"
 #include "live/packet/sender.h"
-
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "live/process/waking.h"
 
 static const uint64_t look_in_ns = VB_NS_PER_MS;
 static const uint64_t poll_lapse_ns = 100 * VB_NS_PER_US;
@@ -21,7 +20,6 @@ static const uint64_t habit_ns = 100 * VB_NS_PER_MS;
 static const uint64_t linger_ns = 50 * VB_NS_PER_US;
 /* After so long without packets, polls cost what they do on the direct path. */
 static const uint64_t quiet_ns = 100 * VB_NS_PER_MS;
-static const uint64_t shortest_slice_ns = 100 * VB_NS_PER_US;
 
 atomic_bool vb_packets_are_about;
 
@@ -85,6 +83,22 @@ static bool try_a_round(void)
     return worked;
 }
 
+/* Answers are left for the next round, so that a reply of the program's gets out ahead of them. */
+static bool read_socket(uint64_t now_ns)
+{
+    if (VB_LIKELY(!vb_border_is_busy(now_ns)) || !vb_station_try_lock()) {
+        return false;
+    }
+    const bool took_frames = vb_border_take();
+    if (took_frames) {
+        duty.worked_ns = now_ns;
+    }
+    if (vb_station_unlock()) {
+        atomic_fetch_or(&vb_self.record->doorbell, 1);
+    }
+    return took_frames;
+}
+
 bool vb_packets_poll_now(void)
 {
     const uint64_t now_ns = vb_now_ns();
@@ -93,7 +107,8 @@ bool vb_packets_poll_now(void)
         vb_self.record->is_watched = true;
         vb_service_wake_by(now_ns + look_in_ns);
     }
-    return is_called_for(now_ns) && try_a_round();
+    const bool worked = is_called_for(now_ns) && try_a_round();
+    return (vb_self.record->is_watched && read_socket(now_ns)) || worked;
 }
 
 void vb_packets_after_completion(void)
@@ -101,6 +116,7 @@ void vb_packets_after_completion(void)
     if (duty.polled_ns < duty.leaves_until_ns && vb_self.record->is_watched) {
         /* The service thread still looks in once, which covers the timers until then. */
         vb_self.record->is_watched = false;
+        vb_border_leave();
         if (bell_has_rung()) {
             vb_doorbell_ring(vb_self.record);
         }
@@ -134,6 +150,7 @@ static uint64_t work_a_spell(uint64_t start_ns)
     do {
         if (!is_called_for(now_ns)) {
             if (now_ns < duty.polled_ns + look_in_ns || now_ns > duty.worked_ns + linger_ns) {
+                vb_border_leave();
                 return vb_station.next_wake_ns;
             }
             vb_cpu_relax();
@@ -146,29 +163,11 @@ static uint64_t work_a_spell(uint64_t start_ns)
         } else {
             return now_ns + look_in_ns;
         }
+        read_socket(now_ns);
         now_ns = vb_now_ns();
     } while (now_ns < start_ns + look_in_ns && !record->is_watched &&
              (record->attention & VB_ATTEND_COMPLETIONS) == 0);
     return now_ns;
-}
-
-/* Since Linux 6.12, a thread that asks for short time slices preempts one that spins. */
-static void ask_for_prompt_wakings(void)
-{
-    static _Thread_local bool has_asked;
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline_ns, period_ns;
-    } scheduling = {0};
-    if (!has_asked && syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) == 0 &&
-        scheduling.policy == SCHED_OTHER) {
-        scheduling.slice_ns = shortest_slice_ns;
-        syscall(SYS_sched_setattr, 0, &scheduling, 0);
-    }
-    has_asked = true;
 }
 
 uint64_t vb_packets_serve(void)
@@ -176,8 +175,13 @@ uint64_t vb_packets_serve(void)
     if (!is_needed()) {
         return VB_NEVER;
     }
-    ask_for_prompt_wakings();
+    vb_ask_for_prompt_wakings();
     const uint64_t now_ns = vb_now_ns();
+    if (vb_fabric_spans_machines(vb_self.fabric) && vb_self.fabric->relay == 0 &&
+        vb_station_lock()) {
+        vb_border_close();
+        vb_duty_leave_station();
+    }
     if (bell_has_rung()) {
         begin();
     }
@@ -217,6 +221,7 @@ __attribute__((destructor)) static void catch_up_at_exit(void)
     const uint64_t end_ns = vb_now_ns() + quiet_ns;
     while (vb_station_has_started() && vb_now_ns() < end_ns) {
         if (vb_station_try_lock()) {
+            vb_border_leave();
             catch_up_and_leave();
             return;
         }
@@ -243,6 +248,7 @@ void vb_packets_release(struct vb_qp *qp)
 void vb_packets_forget(void)
 {
     vb_packets_are_about = false;
+    vb_border_close();
     vb_station_forget();
     vb_lanes_forget();
     vb_courses_forget();

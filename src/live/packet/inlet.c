@@ -29,7 +29,7 @@ static bool is_for(const struct vb_qp_record *record, struct vb_envelope envelop
            vb_course_is_source(vb_record_heading(record), envelope.adapter, &frame->address);
 }
 
-static void take(const struct vb_parcel *parcel, uint64_t queued_bytes)
+void vb_inlet_take_one(const struct vb_parcel *parcel, uint64_t queued_bytes)
 {
     static struct vb_random marking;
     const struct vb_envelope envelope = parcel->envelope;
@@ -66,7 +66,7 @@ bool vb_inlet_take(struct vb_lane *const *lanes, uint32_t count)
     for (uint32_t i = 0; i < count; i++) {
         struct vb_parcel parcel;
         for (uint32_t taken = 0; taken < BATCH_FRAMES && vb_lane_take(lanes[i], &parcel); taken++) {
-            take(&parcel, queued_bytes);
+            vb_inlet_take_one(&parcel, queued_bytes);
         }
     }
     return queued_bytes != 0;

@@ -2,8 +2,11 @@
 
 #include "live/adapter/flood.h"
 #include "live/fabric/address.h"
+#include "live/packet/addressee.h"
+#include "live/packet/border.h"
 #include "live/packet/latecomers.h"
 #include "live/shared/claims.h"
+#include "live/shared/passage.h"
 #include "live/shared/tap.h"
 
 enum {
@@ -15,31 +18,6 @@ enum {
 /* For frames that are not built in a lane. */
 static _Alignas(VB_CACHE_LINE) uint8_t workbench[VB_MAX_FRAME_BYTES];
 
-/* An XRC target belongs to no process, so one of those that have it open answers for it. */
-static uint32_t keeper_of_xrc_target(const struct vb_qp_record *record, uint32_t qpn)
-{
-    const struct vb_claim_subject target = vb_xrc_target_subject(record->adapter, qpn);
-    uint32_t keeper = 0;
-    for (struct vb_claim *claim = NULL;
-         (claim = vb_claim_next(vb_self.arena, &target, claim)) != NULL;) {
-        const uint32_t owner = atomic_load(&claim->owner);
-        keeper = keeper == 0 || owner == record->owner ? owner : keeper;
-    }
-    return keeper;
-}
-
-/* The process that takes an adapter's frames for a queue pair, or 0. */
-static uint32_t process_for(struct vb_envelope envelope)
-{
-    const struct vb_qp_record *record = vb_qp_record(vb_self.arena, envelope.qpn);
-    if (envelope.qpn == 0 || atomic_load(&record->number) != envelope.qpn ||
-        record->adapter != envelope.adapter) {
-        return 0;
-    }
-    return record->type == IBV_QPT_XRC_RECV ? keeper_of_xrc_target(record, envelope.qpn)
-                                            : record->owner;
-}
-
 void vb_outlet_open(struct vb_outlet *outlet, const struct vb_heading *heading,
                     const struct vb_origin *origin, uint32_t qpn)
 {
@@ -47,7 +25,10 @@ void vb_outlet_open(struct vb_outlet *outlet, const struct vb_heading *heading,
     outlet->address = vb_course_address(outlet->course, origin);
     outlet->envelope = (struct vb_envelope){outlet->course->route.adapter, qpn};
     outlet->source_qpn = origin->qpn;
-    outlet->lane = vb_lane_to(process_for(outlet->envelope));
+    /* Faults repeat and reorder frames in a lane, which then leads to the relay. */
+    outlet->crosses_border = vb_adapter_is_remote(vb_self.fabric, outlet->envelope.adapter) &&
+                             !outlet->course->is_impaired && vb_border_open();
+    outlet->lane = outlet->crosses_border ? NULL : vb_lane_to(vb_process_for(outlet->envelope));
     outlet->traffic = (struct vb_traffic){0};
 }
 
@@ -69,7 +50,8 @@ uint8_t *vb_outlet_begin(struct vb_outlet *outlet, const struct vb_packet *packe
     const uint32_t header_bytes = vb_frame_header_bytes(&outlet->address, packet);
     outlet->frame = outlet->lane != NULL
                         ? vb_lane_reserve(outlet->lane, header_bytes, packet->payload_bytes)
-                        : workbench;
+                    : outlet->crosses_border ? vb_border_reserve(header_bytes)
+                                             : workbench;
     return outlet->frame + header_bytes;
 }
 
@@ -84,14 +66,6 @@ static uint32_t emit(struct vb_outlet *outlet, const struct vb_packet *packet)
     return length;
 }
 
-static struct vb_traffic traffic_of(const struct vb_outlet *outlet, uint32_t length)
-{
-    /* Ports count Ethernet's frame check, and not InfiniBand's VCRC. */
-    const uint32_t bytes =
-        outlet->address.is_ethernet ? length + VB_FRAME_CHECK_BYTES : length - VB_VCRC_BYTES;
-    return (struct vb_traffic){.bytes = bytes, .packets = 1};
-}
-
 /* The draws follow from the links' seeds and from how many frames this process has sent. */
 static struct vb_fate draw_fate(const struct vb_course *course, const struct vb_packet *packet,
                                 struct vb_random *random)
@@ -99,21 +73,6 @@ static struct vb_fate draw_fate(const struct vb_course *course, const struct vb_
     static uint64_t frames;
     random->state = vb_random_next(&(struct vb_random){course->seed + frames++});
     return vb_transit(course->hops, course->route.hop_count, packet->payload_bytes, random);
-}
-
-static void count_lost(const struct vb_course *course, struct vb_fate fate,
-                       struct vb_traffic traffic)
-{
-    const bool is_lost = fate.end == VB_TRANSIT_LOST;
-    for (uint32_t hop = 0; hop < fate.hops - is_lost; hop++) {
-        vb_count_hop(vb_self.arena, vb_self.fabric, course->route.hops[hop], traffic);
-    }
-    if (is_lost) {
-        vb_count_loss(vb_self.arena, vb_self.fabric, course->route.hops[fate.hops - 1], traffic);
-    } else {
-        atomic_fetch_add(&vb_port_totals(vb_self.arena, course->route.hops[fate.hops])->discarded,
-                         1);
-    }
 }
 
 /* The frame is in the lane's reserved place. */
@@ -144,7 +103,7 @@ void vb_outlet_send(struct vb_outlet *outlet, const struct vb_packet *packet)
 {
     const struct vb_course *course = outlet->course;
     const uint32_t length = emit(outlet, packet);
-    const struct vb_traffic traffic = traffic_of(outlet, length);
+    const struct vb_traffic traffic = vb_frame_traffic(vb_self.fabric, length);
     if (VB_UNLIKELY(course->route.router_lid != 0)) {
         vb_frame_readdress(outlet->frame, course->route.dlid, course->route.router_lid);
     }
@@ -153,7 +112,7 @@ void vb_outlet_send(struct vb_outlet *outlet, const struct vb_packet *packet)
         struct vb_random random;
         const struct vb_fate fate = draw_fate(course, packet, &random);
         if (fate.end != VB_TRANSIT_ARRIVES) {
-            count_lost(course, fate, traffic);
+            vb_count_fate(vb_self.arena, vb_self.fabric, &course->route, fate, traffic);
             return;
         }
         if (outlet->lane != NULL) {
@@ -161,6 +120,8 @@ void vb_outlet_send(struct vb_outlet *outlet, const struct vb_packet *packet)
         }
     } else if (outlet->lane != NULL) {
         vb_lane_commit(outlet->lane, length, outlet->envelope);
+    } else if (outlet->crosses_border) {
+        vb_border_send(outlet->frame, length, &outlet->address.route, outlet->envelope.adapter);
     }
     outlet->traffic.bytes += traffic.bytes;
     outlet->traffic.packets++;
@@ -177,18 +138,24 @@ void vb_outlet_close(struct vb_outlet *outlet)
     }
 }
 
+static bool is_crowded(struct vb_lane *lane)
+{
+    return lane != NULL && !vb_lane_has_room(lane, ROOM_FOR_MULTICAST) &&
+           !vb_lane_is_stuck(lane, vb_station.now_ns);
+}
+
 struct vb_lane *vb_outlet_crowded_member(const union ibv_gid *group)
 {
     const struct vb_claim_subject members = vb_multicast_subject(VB_NO_ADAPTER, group);
     for (struct vb_claim *member = NULL;
          (member = vb_claim_next(vb_self.arena, &members, member)) != NULL;) {
         struct vb_lane *lane = vb_lane_to(atomic_load(&member->owner));
-        if (lane != NULL && !vb_lane_has_room(lane, ROOM_FOR_MULTICAST) &&
-            !vb_lane_is_stuck(lane, vb_station.now_ns)) {
+        if (is_crowded(lane)) {
             return lane;
         }
     }
-    return NULL;
+    struct vb_lane *to_relay = vb_lane_to(vb_self.fabric->relay);
+    return is_crowded(to_relay) ? to_relay : NULL;
 }
 
 struct multicast {
@@ -212,7 +179,7 @@ static void send_copy(const struct vb_flood *flood, uint32_t adapter, uint32_t q
     struct vb_random random;
     const struct vb_fate fate = draw_fate(vb_course_of(&heading), multicast->packet, &random);
     struct vb_outlet copy = {.address = multicast->outlet->address, .envelope = {adapter, qpn}};
-    copy.lane = vb_lane_to(process_for(copy.envelope));
+    copy.lane = vb_lane_to(vb_process_for(copy.envelope));
     if (fate.end == VB_TRANSIT_ARRIVES && copy.lane != NULL &&
         vb_lane_has_room(copy.lane, ROOM_FOR_ONE)) {
         copy.frame = memcpy(vb_lane_reserve(copy.lane, 0, 0), workbench, multicast->length);
@@ -227,11 +194,21 @@ void vb_outlet_multicast(struct vb_outlet *outlet, const struct vb_packet *packe
                          void (*used)(const struct vb_qp *qp, const struct vb_lane *lane))
 {
     const uint32_t length = emit(outlet, packet);
-    struct multicast multicast = {
-        .flood = {.qp = qp, .ah = ah, .traffic = traffic_of(outlet, length), .deliver = send_copy},
-        .outlet = outlet,
-        .packet = packet,
-        .length = length,
-        .used = used};
+    struct multicast multicast = {.flood = {.qp = qp,
+                                            .ah = ah,
+                                            .traffic = vb_frame_traffic(vb_self.fabric, length),
+                                            .deliver = send_copy},
+                                  .outlet = outlet,
+                                  .packet = packet,
+                                  .length = length,
+                                  .used = used};
     vb_flood_group(&multicast.flood);
+    /* Only its own machine knows a host's groups, so the relay sends a copy to each. */
+    struct vb_lane *to_relay = vb_lane_to(vb_self.fabric->relay);
+    if (to_relay != NULL && vb_lane_has_room(to_relay, 1)) {
+        memcpy(vb_lane_reserve(to_relay, 0, 0), workbench, length);
+        vb_lane_commit(to_relay, length, (struct vb_envelope){VB_NO_ADAPTER, VB_MULTICAST_QPN});
+        vb_lane_publish(to_relay);
+        used(qp, to_relay);
+    }
 }

@@ -15,6 +15,7 @@ struct vb_outlet {
     struct vb_envelope envelope;
     uint32_t source_qpn;
     struct vb_lane *lane; /* NULL: nobody is there to take them. */
+    bool crosses_border;  /* They go to a socket, and to no lane. */
     uint8_t *frame;
     struct vb_traffic traffic;
 };

@@ -31,6 +31,15 @@ static void follow_attributes(struct vb_sender *sender)
     }
 }
 
+/* Another machine's socket has no flow control, so one flow must fit into its buffer, taken to be
+ * like ours, with the kernel's overhead and below where marking starts. */
+static void limit_window(struct vb_cc_flow *flow, const struct vb_course *course)
+{
+    if (vb_adapter_is_remote(vb_self.fabric, course->addressee)) {
+        flow->window_bytes = vb_min(flow->window_bytes, vb_self.fabric->tunnel_buffer_bytes / 5);
+    }
+}
+
 static void begin(struct vb_sender *sender)
 {
     const struct vb_qp *qp = sender->qp;
@@ -60,6 +69,7 @@ static void begin(struct vb_sender *sender)
             .switches = (uint32_t)vb_max(course->route.hop_count, 1) - 1};
         if (sender->congestion != NULL) {
             vb_cc_start(settings->cc, sender->congestion, path, vb_station_now_ps());
+            limit_window(sender->congestion, course);
         }
     }
     vb_requester_init(&sender->requester, &setup);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "congestion/algorithms.h"
+#include "live/packet/border.h"
 #include "live/packet/inlet.h"
 #include "live/process/visit.h"
 #include "live/shared/counters.h"
@@ -122,6 +123,7 @@ static void settle_counts(void)
 bool vb_station_unlock(void)
 {
     const bool has_more = !vb_list_is_empty(&own.ready) || vb_lanes_have_more();
+    vb_border_flush();
     settle_counts();
     vb_spin_unlock(&vb_station.lock);
     return has_more;

@@ -49,6 +49,8 @@ struct vb_arena {
     struct vb_claim claims[VB_CLAIM_SLOTS];
     struct vb_port_totals ports[VB_PORT_SLOTS];
     _Atomic uint64_t hw_counters[VB_ADAPTER_SLOTS][VB_TRANSPORT_COUNTERS];
+    _Atomic uint64_t tunnel_counters[VB_TUNNEL_COUNTERS];
+    struct vb_socket_loan socket_loans[VB_ADAPTER_SLOTS]; /* One for each host. */
     _Atomic uint32_t qp_chunk_owners[VB_QP_CHUNKS];
     _Atomic uint32_t key_chunk_owners[VB_KEY_CHUNKS];
     _Alignas(4096) struct vb_qp_record qps[VB_QP_SLOTS];
@@ -96,6 +98,19 @@ void vb_process_alert(struct vb_process_record *record, uint32_t reasons);
 static inline struct vb_port_totals *vb_port_totals(struct vb_arena *arena, uint32_t port)
 {
     return &arena->ports[port % VB_PORT_SLOTS];
+}
+
+static inline struct vb_socket_loan *vb_socket_loan(struct vb_arena *arena, uint32_t host)
+{
+    return &arena->socket_loans[host % VB_ADAPTER_SLOTS];
+}
+
+static inline void vb_count_datagrams(struct vb_arena *arena, enum vb_tunnel_counter counter,
+                                      uint64_t amount)
+{
+    if (amount != 0) {
+        atomic_fetch_add(&arena->tunnel_counters[counter], amount);
+    }
 }
 
 static inline struct vb_qp_record *vb_qp_record(struct vb_arena *arena, uint32_t qpn)

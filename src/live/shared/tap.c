@@ -13,28 +13,20 @@ static _Atomic int tap_socket = -1;
 static _Atomic uint32_t tapped_capture;
 static _Atomic uint32_t missed;
 
-static void fetch_socket(const char *folder, uint32_t capture)
+void vb_tap_use(int socket, uint32_t capture)
 {
-    struct vb_reply reply;
-    int fetched = -1;
     int kept = -1;
-    if (vb_control_ask(folder, (struct vb_request){.kind = VB_REQUEST_TAP}, &reply, &fetched) &&
-        !atomic_compare_exchange_strong(&tap_socket, &kept, fetched)) {
-        dup3(fetched, kept, O_CLOEXEC);
-        close(fetched);
+    if (socket >= 0 && !atomic_compare_exchange_strong(&tap_socket, &kept, socket)) {
+        dup3(socket, kept, O_CLOEXEC);
+        close(socket);
     }
     atomic_store(&missed, 0);
     atomic_store(&tapped_capture, capture);
 }
 
-void vb_tap(const struct vb_placement *placement, const struct vb_heading *heading,
-            uint32_t source_qp, const uint8_t *frame, uint32_t length)
+void vb_tap_copy(const struct vb_heading *heading, uint32_t source_qp, const uint8_t *frame,
+                 uint32_t length)
 {
-    const int saved_errno = errno;
-    const uint32_t capture = atomic_load(&placement->fabric->capture);
-    if (capture != atomic_load(&tapped_capture)) {
-        fetch_socket(placement->folder, capture);
-    }
     struct vb_tap_record record = {.time_ns = vb_clock_ns(CLOCK_REALTIME),
                                    .heading = *heading,
                                    .source_qp = source_qp,
@@ -46,5 +38,20 @@ void vb_tap(const struct vb_placement *placement, const struct vb_heading *headi
     if (TEMP_FAILURE_RETRY(sendmsg(atomic_load(&tap_socket), &message, flags)) < 0) {
         atomic_fetch_add(&missed, record.missed + 1);
     }
+}
+
+void vb_tap(const struct vb_placement *placement, const struct vb_heading *heading,
+            uint32_t source_qp, const uint8_t *frame, uint32_t length)
+{
+    const int saved_errno = errno;
+    const uint32_t capture = atomic_load(&placement->fabric->capture);
+    if (capture != atomic_load(&tapped_capture)) {
+        const struct vb_request request = {.kind = VB_REQUEST_TAP};
+        struct vb_reply reply;
+        int fetched = -1;
+        vb_tap_use(vb_control_ask(placement->folder, request, &reply, &fetched) ? fetched : -1,
+                   capture);
+    }
+    vb_tap_copy(heading, source_qp, frame, length);
     errno = saved_errno;
 }

@@ -21,3 +21,9 @@ static inline bool vb_is_tapped(const struct vb_fabric *fabric)
 
 void vb_tap(const struct vb_placement *placement, const struct vb_heading *heading,
             uint32_t source_qp, const uint8_t *frame, uint32_t length);
+
+/* The same in two steps, for the daemon, which cannot ask itself. The first takes over the socket.
+ */
+void vb_tap_use(int socket, uint32_t capture);
+void vb_tap_copy(const struct vb_heading *heading, uint32_t source_qp, const uint8_t *frame,
+                 uint32_t length);

@@ -137,6 +137,10 @@ static void write_host(FILE *out, const struct vb_graph *graph, uint32_t index)
     const struct vb_graph_host *host = &graph->hosts[index];
     const struct vb_system_model *system = vb_system_model(host->system);
     write_text(out, "  - name: ", host->name);
+    if (host->address != 0) {
+        fprintf(out, "\n    address: %u.%u.%u.%u", host->address >> 24, host->address >> 16 & 0xff,
+                host->address >> 8 & 0xff, host->address & 0xff);
+    }
     if (system != NULL) {
         fprintf(out, "\n    system: %s", system->name);
     }

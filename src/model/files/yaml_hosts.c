@@ -3,10 +3,13 @@
 #include "model/port_names.h"
 #include "model/words.h"
 
+#include <arpa/inet.h>
+
 struct hosts {
     struct vb_builder *builder;
     bool *manual;
-    size_t model; /* Of the present host's adapters, unless they say otherwise. */
+    size_t model;            /* Of the present host's adapters, unless they say otherwise. */
+    uint32_t first_of_entry; /* The first host that the present entry names. */
 };
 
 static bool add_function(struct vb_builder *builder, const char *name)
@@ -128,6 +131,37 @@ static bool read_domain(struct vb_builder *builder, const struct vb_value *map)
     return true;
 }
 
+/* The hosts of one entry count up from its address. */
+static bool read_address(const struct hosts *hosts, const struct vb_value *map)
+{
+    struct vb_graph *graph = hosts->builder->graph;
+    struct vb_error *error = hosts->builder->error;
+    struct vb_graph_host *host = &graph->hosts[graph->host_count - 1];
+    const char *text = NULL;
+    struct in_addr first;
+    if (!vb_field_text(map, "address", &text)) {
+        return false;
+    }
+    if (host != graph->hosts && (text != NULL) != (graph->hosts[0].address != 0)) {
+        return vb_fail_usage(error, "either all hosts have an 'address' or none; %s and %s differ",
+                             graph->hosts[0].name, host->name);
+    }
+    if (text == NULL) {
+        return true;
+    }
+    if (inet_pton(AF_INET, text, &first) != 1) {
+        return vb_fail_usage(error, "'%.100s' is no IPv4 address, such as 10.0.0.1", text);
+    }
+    host->address = ntohl(first.s_addr) + (graph->host_count - 1 - hosts->first_of_entry);
+    /* Hosts see the first /16 of loopback as localhost. */
+    if (host->address >> 24 == 0 || host->address >> 16 == INADDR_LOOPBACK >> 16 ||
+        host->address >= INADDR_UNSPEC_GROUP) {
+        return vb_fail_usage(error, "%s needs a unicast address outside 0.0.0.0/8 and 127.0.0.0/16",
+                             host->name);
+    }
+    return true;
+}
+
 static bool add_host(void *context, const struct vb_value *map, const char *name)
 {
     static const char *const cablings[] = {"generated", "manual", NULL};
@@ -151,13 +185,15 @@ static bool add_host(void *context, const struct vb_value *map, const char *name
         return vb_forbid(map, "storage", "needs a 'system'; else set it on an adapter");
     }
     return read_adapters(hosts, map, system) && (!storage || vb_add_north_south(builder)) &&
-           read_domain(builder, map);
+           read_domain(builder, map) && read_address(hosts, map);
 }
 
 static bool read_hosts(void *context, const struct vb_value *item)
 {
-    static const char *const keys[] = {"name",    "system",  "adapter",       "adapters",
-                                       "storage", "cabling", "nvlink_domain", NULL};
+    static const char *const keys[] = {"name",    "system",        "adapter", "adapters", "storage",
+                                       "cabling", "nvlink_domain", "address", NULL};
+    struct hosts *hosts = context;
+    hosts->first_of_entry = hosts->builder->graph->host_count;
     return vb_check_keys(item, "a host", keys) && vb_yaml_each_name(item, add_host, context);
 }
 

@@ -1,1 +1,1 @@
-add_library(vb_mad STATIC mad.c rmpp.c sa.c)
+add_library(vb_mad STATIC cm.c mad.c rmpp.c sa.c)

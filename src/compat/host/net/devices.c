@@ -76,8 +76,8 @@ struct vb_net_device vb_net_device(const struct vb_view *view, unsigned which)
         .flags = IFF_UP | IFF_BROADCAST | IFF_MULTICAST |
                  (vb_adapter_is_active(adapter) ? IFF_RUNNING | CARRIER_FLAG : 0),
         .ipv4 = view->host->ipv4,
-        .ipv4_mask = htonl(VB_NET_MASK),
-        .ipv4_prefix = VB_NET_PREFIX_LENGTH,
+        .ipv4_mask = vb_fabric_netmask(view->fabric),
+        .ipv4_prefix = (uint8_t)view->fabric->prefix_length,
         .ipv6_prefix = 64,
         .ipv6 = vb_view_link_local(view, view->host),
     };
