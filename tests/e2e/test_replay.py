@@ -90,7 +90,8 @@ def test_a_killed_programs_trace_has_what_it_sent(sandbox, fabric):
     trace = sandbox.folder("trace") / "killed.trace"
     command = ("ibv_rc_pingpong", "-e", "-s", 64, "-n", 1 << 30)
     fabric.serve("node1", EXCHANGE_PORT, *command)
-    client = fabric.start("node2", "verbena", "run", "--record", trace, "--", *command, "node1")
+    recorded = ("verbena", "run", "--host", "node2", "--record", trace, "--")
+    client = fabric.start("node2", *recorded, *command, "node1")
     client.wait_for(lambda: fabric.counters("node1")["received_packets"] > 4100, "traffic")
     client.kill()
     result = replay(sandbox, trace, "pair", "--level", "flow")
