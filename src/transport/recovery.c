@@ -48,6 +48,7 @@ void vb_recovery_on_sent(struct vb_requester *requester, uint32_t psn, bool want
     const bool resent = vb_psn_before(psn, requester->fresh_psn);
     if (resent) {
         vb_recovery_mark(requester, psn, VB_SENT_IN_FLIGHT);
+        requester->recovery.resent_psn = psn;
     }
     *vb_sent_at(requester, psn) = (struct vb_sent){
         .tick = (now_ps >> TICK_SHIFT) & TICK_MASK, .resent = resent, .wants_reply = wants_reply};

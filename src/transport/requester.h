@@ -82,6 +82,7 @@ struct vb_requester {
         uint32_t arrived; /* How many of the unfinished PSNs are in each state. */
         uint32_t lost;
         uint32_t lost_from;  /* None before this is lost. */
+        uint32_t resent_psn; /* The last that was sent again. */
         uint32_t newest_psn; /* The last sent of those that are known to have arrived. */
         uint64_t newest_ps;
         uint64_t rtt_ps; /* That packet's. */

@@ -132,6 +132,14 @@ static bool awaits_answer(const struct vb_requester *requester)
             vb_sent_at(requester, requester->asked_psn - 1)->state == VB_SENT_IN_FLIGHT);
 }
 
+static bool awaits_resend(const struct vb_requester *requester)
+{
+    const uint32_t psn = requester->recovery.resent_psn;
+    return psn - requester->oldest_psn < requester->fresh_psn - requester->oldest_psn &&
+           vb_sent_at(requester, psn)->resent &&
+           vb_sent_at(requester, psn)->state == VB_SENT_IN_FLIGHT;
+}
+
 static bool may_begin(const struct vb_requester *requester, const struct cut *cut)
 {
     const unsigned most_reads =
@@ -159,7 +167,8 @@ static bool may_send(const struct vb_requester *requester, const struct cut *cut
     }
     /* A window that shrank over packets that asked for no answer would never open again. */
     return vb_requester_flight(requester) < vb_pacing_window(requester) ||
-           (!awaits_answer(requester) && cut->psn == requester->next_psn);
+           (!awaits_answer(requester) &&
+            (cut->psn == requester->next_psn || !awaits_resend(requester)));
 }
 
 static bool should_ask(const struct vb_requester *requester, const struct cut *cut)
