@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 PYTEST = VERBENA_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B -m pytest
 
-.PHONY: all everything sanitized demo test test-outside lint format bench clean
+.PHONY: all everything sanitized demo test test-outside lint format bench validation clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -48,6 +48,9 @@ format:
 
 bench: everything
 	@/usr/bin/python3 -B bench/run.py $(BUILD)
+
+validation: all
+	/usr/bin/python3 -B bench/validate.py $(BUILD) docs/validation.md
 
 clean:
 	rm -rf $(BUILD)

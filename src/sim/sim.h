@@ -213,7 +213,7 @@ struct vb_sim_job_result {
 };
 
 struct vb_bottleneck {
-    const char *kind; /* "link", "buffer", "pcie", "nvlink", "gpu" or "latency". */
+    const char *kind; /* "link", "buffer", "pcie", "nvlink", "compute" or "latency". */
     char place[VB_PORT_NAME_MAX];
     double busy; /* The share of the run in which the busiest part worked. */
 };

@@ -5,11 +5,14 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Below this share, time went on waiting more than on any part. */
 #define LEAST_BUSY 0.5
 /* The first of several that are nearly as busy is named, so that rounding does not choose. */
 #define MARGIN 1.001
+/* A kernel that nearly keeps up with the hardware is not what to change. */
+#define KERNEL_MARGIN 1.15
 
 struct search {
     const struct vb_cluster *cluster;
@@ -20,7 +23,10 @@ struct search {
 /* True when the caller is to name the place. */
 static bool consider(struct search *search, const char *kind, double busy_s)
 {
-    if (busy_s / search->seconds <= search->busiest.busy * MARGIN) {
+    const bool replaces_hardware =
+        strcmp(kind, "compute") == 0 && strcmp(search->busiest.kind, "compute") != 0;
+    if (busy_s / search->seconds <=
+        search->busiest.busy * (replaces_hardware ? KERNEL_MARGIN : MARGIN)) {
         return false;
     }
     search->busiest.kind = kind;
@@ -76,8 +82,8 @@ static void name_host(struct search *search, uint32_t host)
              search->cluster->graph->hosts[host].name);
 }
 
-static void consider_local_tasks(struct search *search, const struct vb_program *program,
-                                 const struct vb_outcome *outcome)
+static void consider_servers(struct search *search, const struct vb_program *program,
+                             const struct vb_outcome *outcome)
 {
     const struct vb_cluster *cluster = search->cluster;
     double *busy_s = vb_allocate(program->server_count, sizeof *busy_s);
@@ -92,27 +98,39 @@ static void consider_local_tasks(struct search *search, const struct vb_program 
                 busy_s[server] += (double)task->bytes / program->servers[server].Bps;
             }
         }
-        if (task->most_Bps != 0 && consider(search, "gpu", (double)task->bytes / task->most_Bps)) {
-            name_host(search, cluster->graph->nodes[task->node].host);
-        }
     }
     for (size_t index = 0; index < program->server_count; index++) {
         const struct vb_server *server = &program->servers[index];
-        if (consider(search, server->is_nvlink ? "nvlink" : "gpu", busy_s[index])) {
+        if (consider(search, server->is_nvlink ? "nvlink" : "compute", busy_s[index])) {
             name_host(search, cluster->ranks[server->rank].host);
         }
     }
     free(busy_s);
 }
 
+/* The tasks of one host may run side by side, so only the longest counts. */
+static void consider_kernels(struct search *search, const struct vb_program *program,
+                             const struct vb_outcome *outcome)
+{
+    for (size_t index = 0; index < program->task_count; index++) {
+        const struct vb_task *task = &program->tasks[index];
+        if (task->most_Bps != 0 && outcome->times[index].end_ps != 0 &&
+            consider(search, "compute", (double)task->bytes / task->most_Bps)) {
+            name_host(search, search->cluster->graph->nodes[task->node].host);
+        }
+    }
+}
+
 struct vb_bottleneck vb_find_bottleneck(const struct vb_program *program,
                                         const struct vb_outcome *outcome, uint64_t time_ps)
 {
     struct search search = {.cluster = program->cluster,
+                            .busiest.kind = "latency",
                             .seconds = (double)vb_max(time_ps, 1) / VB_PS_PER_S};
     consider_links(&search, outcome);
     consider_buses(&search, program, outcome);
-    consider_local_tasks(&search, program, outcome);
+    consider_servers(&search, program, outcome);
+    consider_kernels(&search, program, outcome);
     search.busiest.busy = fmin(search.busiest.busy, 1);
     if (search.busiest.busy < LEAST_BUSY) {
         search.busiest.kind = "latency";

@@ -76,11 +76,13 @@ static bool is_up(const struct vb_graph *graph, const struct vb_damage *state, u
 static void happen(struct vb_faults *faults, const struct vb_fault *fault)
 {
     const struct vb_graph *graph = faults->cluster->graph;
-    if (damage(graph, &faults->actual, fault)) {
+    if (damage(graph, &faults->actual, fault) && fault->kind != VB_FAULT_LINK_UP) {
         return;
     }
     struct vb_link_condition *link = &faults->changed[fault->target];
-    if (fault->kind == VB_FAULT_LINK_DEGRADE) {
+    if (fault->kind == VB_FAULT_LINK_UP) {
+        *link = (struct vb_link_condition){0};
+    } else if (fault->kind == VB_FAULT_LINK_DEGRADE) {
         link->bps = vb_link_data_bps(fault->rate);
     } else {
         link->loss = fault->loss;

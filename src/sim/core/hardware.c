@@ -1,11 +1,13 @@
 /* [N] is NCCL's own figure, from src/graph/topo.h and tuning.cc at commit 5067397c. [C] is
- * calibrated, on the rows of bench/measured.csv that it names; docs/validation.md lists them. */
+ * calibrated, on the rows of bench/validation/measured.csv that it names; docs/validation.md lists
+ * them. */
 #include "sim/core/hardware.h"
 
 #define G 1e9
 
 /* nvlink_Bps [N]: 12 links of 20 GB/s, 18 of 20.6, and 18 of 40.1.
- * nvls_Bps: Hopper's is 85% [N] of eight channels of 40 GB/s; Blackwell's is [C], on NVL72.
+ * nvls_Bps: Hopper's is 85% [N] of eight channels of 40 GB/s, the fastest of NCCL's speeds that
+ * fit in its NVLink. Blackwell's is [C], on NVL72.
  * gpudirect_share [C]: of the PCIe link, for data in a GPU's memory; on the largest all-reduces.
  * flops: 40% of the dense 16-bit peak, which is a choice; --tflops replaces it.
  * The limits of the protocols and channels are [N]. */

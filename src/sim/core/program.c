@@ -25,6 +25,7 @@ void vb_program_init(struct vb_program *program, const struct vb_cluster *cluste
         const struct vb_server nvlink = {vb_rank_gpu(cluster, rank)->nvlink_Bps, rank, true};
         vb_add_server(program, nvlink);
         vb_add_server(program, nvlink);
+        vb_add_server(program, (struct vb_server){VB_PS_PER_S, rank, false});
     }
 }
 

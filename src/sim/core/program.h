@@ -92,12 +92,17 @@ uint32_t vb_add_server(struct vb_program *program, struct vb_server server);
 
 static inline uint32_t vb_nvlink_out(uint32_t rank)
 {
-    return 2 * rank;
+    return 3 * rank;
 }
 
 static inline uint32_t vb_nvlink_in(uint32_t rank)
 {
-    return 2 * rank + 1;
+    return 3 * rank + 1;
+}
+
+static inline uint32_t vb_processor(uint32_t rank)
+{
+    return 3 * rank + 2;
 }
 
 /* Part `index` of `bytes`, when they are cut into `parts` as evenly as can be. */

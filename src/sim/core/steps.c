@@ -61,9 +61,9 @@ uint32_t vb_add_compute(struct vb_program *program, uint32_t rank, uint64_t time
 {
     return vb_add_task(program, (struct vb_task){.kind = VB_LOCAL,
                                                  .bytes = time_ps,
-                                                 .most_Bps = VB_PS_PER_S,
+
                                                  .chunks = chunks,
-                                                 .from = VB_NONE,
+                                                 .from = vb_processor(rank),
                                                  .to = VB_NONE,
                                                  .node = program->cluster->ranks[rank].node});
 }

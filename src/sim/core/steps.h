@@ -24,7 +24,7 @@ struct vb_tasks vb_add_network_send(struct vb_program *program, struct vb_send s
 /* The same from port to port. */
 uint32_t vb_add_transfer(struct vb_program *program, struct vb_send send);
 uint32_t vb_add_join(struct vb_program *program, uint32_t rank, uint32_t chunks);
-/* A computation that has the rank to itself. */
+/* A computation on the rank's processor, which it shares with others that run at the time. */
 uint32_t vb_add_compute(struct vb_program *program, uint32_t rank, uint64_t time_ps,
                         uint32_t chunks);
 

@@ -55,7 +55,7 @@ static void print_bottleneck(FILE *stream, const struct vb_bottleneck *bottlenec
         {"buffer", "the credits, and so the buffer, of the link from"},
         {"pcie", "the PCIe link of"},
         {"nvlink", "NVLink in"},
-        {"gpu", "computing or communication kernels in"}};
+        {"compute", "computing, or the software that communicates, on"}};
     for (size_t index = 0; index < VB_COUNT(phrases); index++) {
         if (strcmp(bottleneck->kind, phrases[index][0]) == 0) {
             fprintf(stream, "bottleneck    %s %s, in use %.0f%% of the time\n", phrases[index][1],

@@ -1,0 +1,13 @@
+# Read by each example. An example's own arguments, such as --json, go to each of its runs.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+verbena=${VERBENA:-$here/../../build/bin/verbena}
+options=$*
+
+# run TITLE ARGUMENT...
+run() {
+    printf '\n=== %s\n' "$1" >&2
+    shift
+    # shellcheck disable=SC2086
+    "$verbena" sim "$@" $options
+}

@@ -1,0 +1,10 @@
+version: 1
+hosts:
+  - name: node[1-2]
+switches:
+  - {name: east, model: quantum-2}
+  - {name: west, model: quantum-2}
+links:
+  - {from: node1/mlx5_0, to: east/1}
+  - {from: node2/mlx5_0, to: west/1}
+  - {from: east/2, to: west/2, length: 100km}

@@ -1,0 +1,6 @@
+foreach(unit ordering sharing hostile_files)
+  add_executable(sim-${unit} ${unit}.c)
+  target_link_libraries(sim-${unit} PRIVATE vb_sim cmocka m)
+  add_test(NAME sim_${unit} COMMAND sim-${unit})
+  set_tests_properties(sim_${unit} PROPERTIES TIMEOUT 120)
+endforeach()
