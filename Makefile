@@ -36,6 +36,7 @@ test: lint everything sanitized
 	$(PYTEST) -n $(JOBS) --maxprocesses 4 -m 'not outside'
 
 test-outside: everything
+	@scripts/need-packages browser
 	$(PYTEST) -m outside
 
 lint: everything

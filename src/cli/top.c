@@ -118,12 +118,12 @@ static void print_table(const struct table *table, const struct vb_snapshot *sna
     printf("Fabric '%s': processes %" PRIu64 ", queue pairs %" PRIu64 ", links %zu, faulty %zu\n\n",
            snapshot->fabric->name, snapshot->usage.processes, snapshot->usage.queue_pairs,
            table->count, faulty);
-    printf("%-*s %-*s %-8s %6s %8s %8s %9s %6s\n", width, "PORT", width, "PEER", "STATE", "LOAD",
+    printf("%-*s %-*s %-8s %6s %7s %7s %9s %4s\n", width, "PORT", width, "PEER", "STATE", "LOAD",
            "TX Gb/s", "RX Gb/s", "PACKETS/s", "LOST");
     for (const struct row *row = table->rows; row < table->rows + shown; row++) {
         char near[VB_PORT_NAME_MAX];
         char far[VB_PORT_NAME_MAX];
-        printf("%-*s %-*s %-8s %5.1f%% %8.3f %8.3f %9.0f %6" PRIu64 "\n", width,
+        printf("%-*s %-*s %-8s %5.1f%% %7.3f %7.3f %9.0f %4" PRIu64 "\n", width,
                vb_graph_port_name(graph, row->port, near), width,
                vb_graph_port_name(graph, graph->ports[row->port].peer, far), row->state,
                100 * row->load, row->sent_bps / 1e9, row->received_bps / 1e9, row->packets_per_s,

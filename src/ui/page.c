@@ -54,7 +54,7 @@ bool vb_page_print(FILE *stream, const struct vb_page *page, struct vb_error *er
     const char *text = (const char *)vb_page_template;
     const char *mark = strstr(text, data_mark);
     fwrite(text, 1, (size_t)(mark - text), stream);
-    json_dump_callback(data, print_escaped, stream, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    json_dump_callback(data, print_escaped, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
     fputs(mark + strlen(data_mark), stream);
     json_decref(data);
     return true;

@@ -68,7 +68,9 @@ function itemList(items, fabric) {
     // A port that the sentence names becomes a link there, and the others are listed after it.
     const words = detail.split(/([\w.-]+(?:\/[\w.-]*\w)+)/);
     const others = ports.filter((name) => !words.includes(name));
-    const listed = others.slice(0, ITEM_PORTS_LISTED).flatMap((name) => [" ", named(name)]);
+    const listed = others
+      .slice(0, ITEM_PORTS_LISTED)
+      .flatMap((name, i) => [i === 0 ? " (" : ", ", named(name)]);
     const rest = others.length - ITEM_PORTS_LISTED;
     return html(
       "li",
@@ -76,6 +78,7 @@ function itemList(items, fabric) {
       ...words.map((word, i) => (i % 2 ? named(word) : word)),
       ...listed,
       rest > 0 && ` and ${formatCount(rest)} more`,
+      others.length > 0 && ")",
     );
   });
   const rest = items.length - entries.length;
@@ -90,11 +93,16 @@ function costLine(loss, scatteredLoss) {
   const cost =
     loss === 1
       ? "An all-reduce cannot run on all hosts"
-      : `Costs ${formatShare(loss)} of an all-reduce`;
+      : `Costs ${loss < 0.001 ? "under 0.1%" : formatShare(loss)} of an all-reduce`;
   const worse =
     scatteredLoss - loss >= 0.001 &&
     `; ${formatShare(scatteredLoss)} with the job's hosts scattered`;
-  return html("p", { class: loss > 0 || worse ? "bad" : "faint" }, html("strong", {}, cost), worse);
+  return html(
+    "p",
+    { class: loss >= 0.001 || worse ? "bad" : "faint" },
+    html("strong", {}, cost),
+    worse,
+  );
 }
 
 /**

@@ -1,4 +1,4 @@
-// Load runs from blue to purple, which leaves red and amber to mean faults.
+// Load runs from green through blue to purple, which leaves red and amber to mean faults.
 
 export const COLOURS = {
   ink: "#1c2433",
@@ -25,12 +25,12 @@ export function findingColour(index) {
 }
 
 /**
- * By the square root, since a program on a CPU fills little of a 400 Gb/s link.
+ * Low loads get more of the scale, since a program on a CPU fills little of a 400 Gb/s link.
  * @param {number} load A share of the link's rate.
  */
 export function loadColour(load) {
-  const heat = Math.sqrt(Math.min(load, 1));
-  return `hsl(${Math.round(180 + 110 * heat)} 75% ${Math.round(52 - 16 * heat)}%)`;
+  const heat = Math.min(load, 1) ** 0.6;
+  return `hsl(${Math.round(150 + 160 * heat)} 72% 44%)`;
 }
 
 /** @param {string} state A link's. */

@@ -176,7 +176,11 @@ export class Explorer {
   portTable(ports) {
     const hasLoad = Boolean(this.extras.load);
     const titles = ["Port", "Peer", "#Link", ...(hasLoad ? ["#Load"] : [])];
-    const sorted = [...ports].sort((a, b) => compareNames(a.name, b.name));
+    /** @param {Port} port */
+    const isSound = (port) => Number(port.link.state === "active");
+    const sorted = [...ports].sort(
+      (a, b) => isSound(a) - isSound(b) || compareNames(a.name, b.name),
+    );
     /** @param {Port} port */
     const row = (port) => [
       nameLink(port.name),

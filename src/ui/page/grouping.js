@@ -38,6 +38,17 @@ function findRails(devices) {
 }
 
 /**
+ * @param {Device[]} devices
+ * @param {number} most In a part.
+ */
+function splitEvenly(devices, most) {
+  const size = Math.ceil(devices.length / Math.ceil(devices.length / most));
+  return Array.from({ length: Math.ceil(devices.length / size) }, (_, i) =>
+    devices.slice(i * size, (i + 1) * size),
+  );
+}
+
+/**
  * @param {Device[]} switches
  * @param {Map<Device, number>} rails
  * @param {number} most
@@ -48,16 +59,14 @@ function groupSwitches(switches, rails, most) {
   const byRail = [...groupBy(sorted, (device) => rails.get(device) ?? NO_RAIL)].sort(
     ([a], [b]) => a - b,
   );
+  const perRail = Math.max(1, ...byRail.map(([, members]) => members.length));
   /** @param {number} size */
   const groupsOf = (size) =>
     byRail.flatMap(([rail, members]) =>
-      Array.from({ length: Math.ceil(members.length / size) }, (_, i) => ({
-        rail,
-        devices: members.slice(i * size, (i + 1) * size),
-      })),
+      splitEvenly(members, size).map((devices) => ({ rail, devices })),
     );
   let size = 1;
-  while (size < switches.length && groupsOf(size).length > most) {
+  while (size < perRail && groupsOf(size).length > most) {
     size *= 2;
   }
   return groupsOf(size);
@@ -118,6 +127,7 @@ export function groupPlane(devices, most) {
   if (routers.length > 0) {
     tiers.push({ title: "Router", groups: groupSwitches(routers, rails, most) });
   }
-  const adapters = devices.filter((device) => device.kind === "adapter");
+  // A switch's aggregation node is an adapter too, but is not drawn.
+  const adapters = devices.filter((device) => device.host);
   return { adapters: groupAdapters(adapters, tiers[0]?.groups ?? []), tiers };
 }

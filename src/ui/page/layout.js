@@ -26,7 +26,7 @@ import { NO_RAIL, groupPlane } from "./grouping.js";
 
 export const GUTTER = 62;
 export const LABEL_HEIGHT = 17;
-const SLOT_WIDTH_MIN = 36;
+const SLOT_WIDTH_MIN = 42;
 const BOX_PADDING = 3;
 const SINGLE_BOX = { width: 130, height: 28 };
 const CELL_PITCH = { least: 2, most: 18 };
@@ -132,7 +132,10 @@ function addBundles(layout, devices) {
     );
     return Math.min(a, b) * boxes.length + Math.max(a, b);
   };
-  for (const [pair, links] of groupBy(linksOf(devices), pairOf)) {
+  const drawn = linksOf(devices).filter((link) =>
+    link.ports.every((port) => cells.has(port.device)),
+  );
+  for (const [pair, links] of groupBy(drawn, pairOf)) {
     const points = lineBetween(boxes[Math.floor(pair / boxes.length)], boxes[pair % boxes.length]);
     layout.bundles.push({ links, points });
   }

@@ -128,6 +128,9 @@ export function liveView(summary, topology) {
       }
       isCutOff = false;
     } catch (error) {
+      if (!figures.isConnected) {
+        return;
+      }
       isCutOff = true;
       showAlert(`No longer live: ${messageOf(error)}`);
     }

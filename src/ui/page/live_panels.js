@@ -173,7 +173,7 @@ export class Tracer {
     this.fields = ["From", "To"].map((title) =>
       html("input", {
         name: title.toLowerCase(),
-        placeholder: `${title} host or adapter`,
+        placeholder: `${title} host`,
         "aria-label": title,
       }),
     );

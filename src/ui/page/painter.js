@@ -17,6 +17,8 @@ import { GUTTER, LABEL_HEIGHT } from "./layout.js";
 const MAP_FONT = "11px system-ui, sans-serif";
 /** A label may be pressed to this share of its width. */
 const LABEL_SQUEEZE = 0.85;
+/** A fault in a square below this width also gets a frame. */
+const SMALL_CELL = 6;
 /** More numbers than this for one finding would hide the map. */
 const BADGES_MAX = 6;
 
@@ -92,12 +94,12 @@ function paintBundles(pen, layout, marks, chosen) {
  * @param {Device[]} devices
  */
 export function labelsOf(devices) {
-  const [first, last] = [devices[0], devices[devices.length - 1]].map((device) =>
-    devices.length > 1 && device.host ? device.host : device.name,
+  const [first, last] = [devices[0], devices[devices.length - 1]].map(
+    (device) => device.host ?? device.name,
   );
   const [from, to] = [first, last].map((name) => name.match(/\d+$/)?.[0] ?? name);
   if (first === last) {
-    return [first, from, from];
+    return [devices.length === 1 ? devices[0].name : first, first, from];
   }
   const count = new Set(devices.map((device) => device.host ?? device.name)).size;
   const isSeries =
@@ -155,6 +157,11 @@ function paintCell(pen, cell, marks) {
     pen.fillRect(cell.x, cell.y + cell.height - 4, cell.width, 4);
   }
   pen.globalAlpha = 1;
+  if (fault && cell.width < SMALL_CELL) {
+    pen.strokeStyle = fault;
+    pen.lineWidth = 1;
+    pen.strokeRect(cell.x - 2.5, cell.y - 2.5, cell.width + 5, cell.height + 5);
+  }
 }
 
 /**

@@ -1,5 +1,6 @@
 // The view of a result of `verbena sim`.
 import { lineChart } from "./chart.js";
+import { seriesColour } from "./colours.js";
 import { html } from "./dom.js";
 import { Explorer, loadBar } from "./explorer.js";
 import { peerOf, readFabric } from "./fabric.js";
@@ -11,7 +12,7 @@ import {
   formatShare,
   formatTime,
 } from "./format.js";
-import { card, nameLink, remark, table, tiles } from "./widgets.js";
+import { bar, card, nameLink, remark, table, tiles } from "./widgets.js";
 
 /**
  * @typedef {Record<"p50" | "p90" | "p99" | "max" | "transfers", number>} Completions
@@ -81,14 +82,16 @@ function sweepCards(sweep) {
 
 /** @param {Run} run */
 function completionCard(run) {
-  const rows = run.jobs.map((job) => [
-    job.workload,
-    formatCount(job.completion_us.transfers),
-    ...PERCENTILES.map((key) => formatTime(job.completion_us[key])),
+  const times = run.jobs.map((job) => job.completion_us);
+  const longest = Math.max(...times.map((time) => time.max)) || 1;
+  const rows = PERCENTILES.map((key) => [
+    key,
+    ...times.map((time, i) => bar(time[key] / longest, seriesColour(i), formatTime(time[key]))),
   ]);
+  const counts = ["transfers", ...times.map((time) => formatCount(time.transfers))];
   return card(
     "Completion times",
-    table(["Job", "#Transfers", ...PERCENTILES.map((key) => `#${key}`)], rows),
+    table(["", ...run.jobs.map((job) => job.workload)], [counts, ...rows]),
     remark(
       `At the ${run.level} level, with ${run.routing} routing, flow control ${run.flow_control} and congestion control ${run.cc}.`,
     ),
@@ -149,6 +152,8 @@ function seriesCards(x, series, isOfPort) {
  */
 function trafficMap(run, traffic, topology) {
   const fabric = readFabric(topology);
+  /** @param {number} bytes */
+  const queueText = (bytes) => (run.level === "flow" ? "–" : formatBytes(bytes));
   const uses = traffic.ports.flatMap(([name, load, bytes, queueBytes, pausedUs, drops]) => {
     const port = fabric.portNamed.get(name);
     return port ? [{ port, load, bytes, queueBytes, pausedUs, drops }] : [];
@@ -159,7 +164,7 @@ function trafficMap(run, traffic, topology) {
     .map(({ port, queueBytes }) => [
       nameLink(port.name),
       nameLink(peerOf(port).name),
-      formatBytes(queueBytes),
+      queueText(queueBytes),
       loadBar(port.load),
     ]);
 
@@ -170,7 +175,7 @@ function trafficMap(run, traffic, topology) {
     const facts = use && [
       ["Sent", formatBytes(use.bytes)],
       ["Mean load", loadBar(port.load)],
-      ["Deepest queue", formatBytes(use.queueBytes)],
+      ["Deepest queue", queueText(use.queueBytes)],
       ["Paused", formatTime(use.pausedUs)],
       ["Drops", formatCount(use.drops)],
     ];
