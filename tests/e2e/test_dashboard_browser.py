@@ -42,7 +42,10 @@ class Browser:
         return self.driver.execute_script(script, selector)
 
     def wait_for(self, pattern, selector="body"):
-        return wait_until(lambda: re.search(pattern, self.text(selector)), repr(pattern), 30)
+        try:
+            return wait_until(lambda: re.search(pattern, self.text(selector)), repr(pattern), 30)
+        except AssertionError as failure:
+            raise AssertionError(f"{failure} in:\n{self.text(selector)[:2000]}") from None
 
     def press(self, title):
         """Finds and clicks in one step, since a live panel may be made anew between two."""
@@ -125,7 +128,7 @@ def test_the_findings_of_a_miscabled_plan(sandbox, browser, show):
     # The lowest marked pixel is in the square of an adapter.
     x, y = browser.pixels(ORANGE)[-1]
     browser.click_map(x - 3, y - 2)
-    browser.wait_for(r"(?s)wrong rail.*On\s+node5.*Peer\s+leaf1/5", "aside")
+    browser.wait_for(r"(?s)On\s+node5.*Peer\s+leaf1/5.*wrong rail", "aside")
     assert "leaf11" not in browser.text("aside")
     browser.driver.back()
     browser.wait_for("Replace leaf11", "aside")

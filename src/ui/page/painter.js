@@ -131,20 +131,28 @@ function paintLabels(pen, row) {
 }
 
 /**
- * @param {Pen} pen
- * @param {import("./layout.js").Cell} cell
+ * The colour of a device that a finding names or that is cut off; else null.
+ * @param {Device} device
  * @param {Mark[]} marks
  */
-function paintCell(pen, cell, marks) {
-  const { device } = cell;
+function faultOf(device, marks) {
   const links = device.ports.map((port) => port.link);
-  const load = peakLoad(links);
-  const isCutOff = links.every((link) => link.state !== "active");
   const mark = marks.find(
     (each) =>
       each.devices.has(device) || (device.host && links.some((link) => each.links.has(link))),
   );
-  const fault = mark?.colour ?? (isCutOff && worstState(links));
+  const isCutOff = links.every((link) => link.state !== "active");
+  return mark?.colour ?? (isCutOff ? worstState(links) : null) ?? null;
+}
+
+/**
+ * @param {Pen} pen
+ * @param {import("./layout.js").Cell} cell
+ * @param {string | null} fault
+ */
+function paintCell(pen, cell, fault) {
+  const links = cell.device.ports.map((port) => port.link);
+  const load = peakLoad(links);
   const colour = fault || (load > 0 ? loadColour(load) : COLOURS.cell);
   pen.fillStyle = colour;
   if (cell.box.devices.length > 1) {
@@ -173,7 +181,10 @@ function paintCell(pen, cell, marks) {
 function paintBoxes(pen, layout, marks, chosen) {
   pen.fillStyle = "white";
   layout.boxes.forEach((box) => pen.fillRect(box.x, box.y, box.width, box.height));
-  layout.cells.forEach((cell) => paintCell(pen, cell, marks));
+  [...layout.cells.values()]
+    .map((cell) => ({ cell, fault: faultOf(cell.device, marks) }))
+    .sort((a, b) => Number(Boolean(a.fault)) - Number(Boolean(b.fault)))
+    .forEach(({ cell, fault }) => paintCell(pen, cell, fault));
   pen.lineWidth = 1;
   pen.strokeStyle = COLOURS.idle;
   pen.fillStyle = COLOURS.ink;
