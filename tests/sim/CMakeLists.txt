@@ -4,3 +4,7 @@ foreach(unit ordering sharing hostile_files)
   add_test(NAME sim_${unit} COMMAND sim-${unit})
   set_tests_properties(sim_${unit} PROPERTIES TIMEOUT 120)
 endforeach()
+
+# Its script builds the example plugin too; this puts it under the warnings and the lint.
+add_library(example-aimd MODULE ${PROJECT_SOURCE_DIR}/examples/sim/aimd.c)
+target_include_directories(example-aimd PRIVATE ${PROJECT_SOURCE_DIR}/include)

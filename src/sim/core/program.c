@@ -162,11 +162,16 @@ static bool survey_transfer(struct vb_program *program, uint32_t index, bool *is
     const struct vb_task *task = &program->tasks[index];
     struct vb_way way;
     if (!vb_transfer_way(program, cluster->routing, index, &way)) {
+        const struct vb_port *ports = cluster->graph->ports;
         char from[VB_PORT_NAME_MAX];
         char to[VB_PORT_NAME_MAX];
-        return vb_fail_usage(error, "the fabric has no route from %s to %s",
-                             vb_graph_port_name(cluster->graph, task->from, from),
-                             vb_graph_port_name(cluster->graph, task->to, to));
+        return vb_fail_usage(
+            error, "the fabric has no route from %s to %s%s",
+            vb_graph_port_name(cluster->graph, task->from, from),
+            vb_graph_port_name(cluster->graph, task->to, to),
+            ports[task->from].subnet != ports[task->to].subnet
+                ? "; they are on different subnets, and the simulator crosses no routers"
+                : "");
     }
     const struct vb_cc_path path = vb_way_measure(cluster, &way);
     program->longest_rtt_ps = vb_max(program->longest_rtt_ps, path.base_rtt_ps);

@@ -9,6 +9,7 @@ static inline uint32_t vb_parcel_new(struct vb_part *part)
     const uint32_t parcel = part->free_parcel;
     if (VB_LIKELY(parcel != 0)) {
         part->free_parcel = part->parcels[parcel].next;
+        __builtin_prefetch(&part->parcels[part->free_parcel], 1);
         return parcel;
     }
     if (part->parcel_count == part->parcel_room) {

@@ -10,6 +10,7 @@
 enum {
     MOST_WORKS = 128, /* perftest's depth. */
     USUAL_WORKS = 8,
+    TURN_PACKETS = 4, /* Chosen: an adapter sends a few packets of one connection at a time. */
 };
 
 struct vb_sender {
@@ -19,6 +20,7 @@ struct vb_sender {
     uint64_t path;
     uint32_t destination;
     uint8_t lane;
+    uint8_t turn_packets;
     bool is_on_host;
     struct vb_work works[]; /* Then selective repeat's records, and the algorithm's flow. */
 };
@@ -228,31 +230,42 @@ static void count_sent(struct vb_part *part, struct vb_sender *sender, uint32_t 
     }
 }
 
+static bool take_packet(struct vb_part *part, struct vb_sender *sender, struct vb_parcel *parcel)
+{
+    const uint32_t fresh_psn = sender->requester.fresh_psn;
+    struct vb_span unused;
+    if (!vb_requester_next(&sender->requester, part->now_ps, &parcel->packet, &unused)) {
+        return false;
+    }
+    parcel->packet.address = sender->path;
+    parcel->destination = sender->destination;
+    parcel->lane = sender->lane;
+    if (sender->requester.fresh_psn != fresh_psn) {
+        count_sent(part, sender, parcel->packet.payload_bytes);
+    }
+    return true;
+}
+
 __attribute__((noinline, flatten)) bool vb_senders_next(struct vb_part *part, struct vb_lane *lane,
                                                         struct vb_parcel *parcel)
 {
-    struct vb_span unused;
     while (lane->senders.head != 0) {
         const uint32_t task = lane->senders.head;
         struct vb_task_state *state = &part->network.tasks[task];
         struct vb_sender *sender = state->sender;
+        const bool has_packet = sender != NULL && take_packet(part, sender, parcel);
+        if (has_packet && ++sender->turn_packets % TURN_PACKETS != 0) {
+            return true;
+        }
         lane->senders.head = state->next_sender;
         state->is_active = false;
-        if (sender == NULL) {
-            continue;
-        }
-        const uint32_t fresh_psn = sender->requester.fresh_psn;
-        if (vb_requester_next(&sender->requester, part->now_ps, &parcel->packet, &unused)) {
-            parcel->packet.address = sender->path;
-            parcel->destination = sender->destination;
-            parcel->lane = sender->lane;
-            if (sender->requester.fresh_psn != fresh_psn) {
-                count_sent(part, sender, parcel->packet.payload_bytes);
-            }
+        if (has_packet) {
             line_up(part, lane, task);
             return true;
         }
-        rest(part, task, sender);
+        if (sender != NULL) {
+            rest(part, task, sender);
+        }
     }
     return false;
 }

@@ -5,7 +5,7 @@
 
 #include "sim/packet/state.h"
 
-#define VB_CONNECTION_LINES 4
+#define VB_CONNECTION_LINES 5
 
 static inline void vb_fetch_lines(const void *start, size_t bytes)
 {

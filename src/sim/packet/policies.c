@@ -6,7 +6,7 @@
 #define ETHERNET_MARK_ALL_BYTES 1500000
 #define INFINIBAND_MARK_BYTES (64 << 10)   /* Chosen: half of what a lane's credits cover. */
 #define CNP_INTERVAL_PS (4 * VB_PS_PER_US) /* A ConnectX's min_time_between_cnps. */
-#define TIMEOUT_UNIT_PS 4096000
+#define TIMEOUT_UNIT_PS UINT64_C(4096000)
 enum {
     /* Chosen. Where nothing is lost, a timeout can only be mistaken, so it is UCX's second. */
     TIMEOUT_LOSSLESS = 18,
@@ -161,6 +161,11 @@ void vb_choose_policies(struct vb_network *network)
         .ack_every = (uint16_t)settings->ack_every,
         .overhead_bytes = (uint16_t)cluster->overhead_bytes,
         .reorder_ps = loses_silently ? reordering_ps(network) : VB_NEVER,
+        /* Going back over reordered packets may leave nothing in flight to draw a NAK. */
+        .adaptive_ps =
+            !selective && cluster->forwarding >= VB_FORWARD_ADAPTIVE
+                ? vb_max(TIMEOUT_UNIT_PS << TIMEOUT_LOSSY, 8 * network->program->longest_rtt_ps)
+                : 0,
         .burst_ps = VB_PS_PER_US / 4,
         .cc = settings->cc,
         .relaxed_order = true,

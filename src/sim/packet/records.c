@@ -87,7 +87,8 @@ void vb_record_end(struct vb_part *part, bool has_stalled)
         }
     }
     part->counts[VB_SIM_RESENT_PACKETS] = part->transport_counts[VB_COUNT_PACKETS_RESENT];
-    part->counts[VB_SIM_TIMEOUTS] = part->transport_counts[VB_COUNT_LOCAL_ACK_TIMEOUT_ERR];
+    part->counts[VB_SIM_TIMEOUTS] = part->transport_counts[VB_COUNT_LOCAL_ACK_TIMEOUT_ERR] +
+                                    part->transport_counts[VB_COUNT_ROCE_ADP_RETRANS];
 }
 
 static int compare_samples(const void *one, const void *other)

@@ -127,7 +127,7 @@ bool vb_build_random_flows(struct vb_job *job)
     } else {
         add_point(&sizes, (struct point){(double)job->asked->bytes, 1});
     }
-    if (is_read) {
+    if (is_read && sizes.count != 0) {
         add_flows(job, &sizes);
     }
     free(sizes.points);
