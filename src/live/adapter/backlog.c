@@ -207,7 +207,7 @@ static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
     struct vb_request_store *backlog = &qp->sends.backlog;
     if (backlog->requests == NULL) {
         backlog->capacity = qp->attr.cap.max_send_wr;
-        backlog->requests = malloc(backlog->capacity * vb_stored_request_bytes(qp));
+        backlog->requests = malloc(backlog->capacity * qp->sends.request_bytes);
         if (backlog->requests == NULL) {
             return false;
         }
@@ -221,7 +221,7 @@ static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
     *copy = *request;
     copy->sg_list = list;
     if (qp->type == IBV_QPT_UD) {
-        struct vb_ah *ah = (struct vb_ah *)((char *)copy + vb_stored_request_bytes(qp)) - 1;
+        struct vb_ah *ah = (struct vb_ah *)((char *)copy + qp->sends.request_bytes) - 1;
         memcpy(ah, vb_ah_of(request->wr.ud.ah), sizeof *ah);
         copy->wr.ud.ah = &ah->verbs;
     }

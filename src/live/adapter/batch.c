@@ -29,7 +29,7 @@ VB_COLD static bool grow(struct vb_qp *qp)
     struct vb_request_store *batch = &qp->sends.batch;
     const uint32_t capacity = batch->capacity == 0 ? 1 : 2 * batch->capacity;
     char *requests = capacity <= qp->attr.cap.max_send_wr
-                         ? realloc(batch->requests, capacity * vb_stored_request_bytes(qp))
+                         ? realloc(batch->requests, capacity * qp->sends.request_bytes)
                          : NULL;
     if (requests != NULL) {
         *batch = (struct vb_request_store){requests, capacity};

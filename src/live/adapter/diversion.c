@@ -10,7 +10,7 @@ static bool meets_fault(const struct vb_heading *heading)
     return vb_route_needs_packets(vb_self.fabric, &route);
 }
 
-bool vb_request_crosses_fault(struct vb_qp *qp, const struct ibv_send_wr *request)
+VB_COLD bool vb_request_crosses_fault(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
     if (qp->type == IBV_QPT_UD) {
         return (request->wr.ud.remote_qpn & VB_QPN_MASK) == VB_MULTICAST_QPN ||

@@ -4,6 +4,7 @@
 #include "live/adapter/numbers.h"
 #include "live/adapter/pacer.h"
 #include "live/adapter/packets.h"
+#include "live/adapter/send_queue.h"
 #include "live/shared/claims.h"
 #include "live/shared/reclaim.h"
 #include "transport/qp_state.h"
@@ -131,6 +132,7 @@ static int grant_capacity(struct vb_qp *qp, const struct ibv_qp_cap *asked, bool
             most_inline -
             (uint32_t)vb_round_down(most_inline - asked->max_inline_data, REQUEST_BLOCK_BYTES),
     };
+    qp->sends.request_bytes = vb_stored_request_bytes(qp);
     return 0;
 }
 

@@ -23,6 +23,7 @@ struct vb_send_queue {
     bool signals_all;
     bool by_packets;        /* The packet path has the backlog, and takes all that is posted. */
     bool reports_drained;   /* An event is due once the packet path has none in flight. */
+    size_t request_bytes;   /* Of a stored request. */
     struct vb_pacer *pacer; /* NULL unless it is paced or has had a rate limit. */
 
     struct vb_request_store backlog; /* By position, for those not yet executed. */

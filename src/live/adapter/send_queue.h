@@ -53,5 +53,5 @@ static inline size_t vb_stored_request_bytes(const struct vb_qp *qp)
 static inline struct ibv_send_wr *
 vb_stored_request(const struct vb_qp *qp, const struct vb_request_store *store, uint32_t index)
 {
-    return (struct ibv_send_wr *)(store->requests + index * vb_stored_request_bytes(qp));
+    return (struct ibv_send_wr *)(store->requests + index * qp->sends.request_bytes);
 }

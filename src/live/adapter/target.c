@@ -42,7 +42,7 @@ VB_COLD void vb_target_fail(const struct vb_target *target, enum ibv_event_type 
     }
 }
 
-void vb_target_refuse(const struct vb_target *target, enum ibv_wc_status status)
+VB_COLD void vb_target_refuse(const struct vb_target *target, enum ibv_wc_status status)
 {
     vb_target_fail(target, status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
                                                            : IBV_EVENT_QP_REQ_ERR);
