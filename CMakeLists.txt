@@ -29,6 +29,8 @@ endif()
 include_directories(src)
 
 if(VERBENA_SANITIZE)
+  # Reports need only line numbers, and instrumented code is slow to optimize.
+  set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O1 -g1")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

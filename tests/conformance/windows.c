@@ -210,7 +210,7 @@ static void send_with_invalidate_revokes_type_2_and_says_so(void)
 
 static void key_of_a_plain_region_cannot_be_invalidated(void)
 {
-    struct end *end = start_loopback((struct shape){0});
+    struct end *end = start_loopback((struct shape){.timeout = SHORT_TIMEOUT});
     post_receive(end->peer, 1, 0, KIB);
     request(end, IBV_WR_SEND_WITH_INV, 0, 8)->invalidate_rkey = end->peer->rkey;
     complete(end, &end->wr, IBV_WC_RETRY_EXC_ERR);

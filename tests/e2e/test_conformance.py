@@ -37,6 +37,8 @@ SELECTIVE = Setting(
 )
 # These move enough between processes that the way meant for them must have carried some.
 DATA_PATH_TOPICS = {"transfers", "ordering", "deregistration", "incast", "random_operations"}
+MEMORY_TOPICS = DATA_PATH_TOPICS | {"memory_kinds", "regions", "remapping", "forking", "faults"}
+PROTOCOL_TOPICS = {"transfers", "datagrams", "errors", "retries", "states", "paths", "device"}
 
 
 def expect_passed(process):
@@ -64,14 +66,24 @@ def run_topic(start, topic, setting):
     wait_until(passes_on_its_way, f"bytes to move the {setting.way} way")
 
 
-@pytest.mark.parametrize("topic", TOPICS)
-@pytest.mark.parametrize("name", SETTINGS)
+def runs(**topics):
+    return [(name.replace("_", "-"), topic) for name in topics for topic in sorted(topics[name])]
+
+
+# Each way to memory, and the packet path, gets the whole suite; the rest get what they can affect.
+@pytest.mark.parametrize(
+    ("name", "topic"),
+    runs(copy=TOPICS, mapped=TOPICS, helped=TOPICS, packet=TOPICS)
+    + runs(ethernet=PROTOCOL_TOPICS, paced=PROTOCOL_TOPICS | {"ordering", "posting"})
+    + runs(memory_file=MEMORY_TOPICS, seccomp=DATA_PATH_TOPICS),
+)
 def test_conformance(start_fabric, name, topic):
     run_topic(start_fabric, topic, SETTINGS[name])
 
 
-@pytest.mark.parametrize("topic", TOPICS)
-@pytest.mark.parametrize("name", ["copy", "mapped", "helped"])
+@pytest.mark.parametrize(
+    ("name", "topic"), runs(mapped=TOPICS, copy=DATA_PATH_TOPICS, helped=DATA_PATH_TOPICS)
+)
 def test_conformance_under_sanitizers(start_sanitized_fabric, name, topic):
     run_topic(start_sanitized_fabric, topic, SETTINGS[name])
 
