@@ -6,6 +6,7 @@ They belong to a user namespace of their own, so they need no root and reach not
 import contextlib
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,12 +62,11 @@ class Namespace:
 
     def drop(self, percent: int, match: str = "meta l4proto udp") -> None:
         """From now on nftables drops this share of what comes in and matches, at random."""
-        chance = f"numgen random mod 100 < {percent}" if percent < 100 else ""
         rules = (
             "flush ruleset\n"
             "table netdev loss { chain in {\n"
             f"type filter hook ingress device {DEVICE} priority 0;\n"
-            f"{match} {chance} counter drop\n"
+            f"{match} numgen random mod 100 < {percent} counter drop\n"
             "}\n}\n"
         )
         self.run("nft", "-f", "-", text=rules)
@@ -103,4 +103,8 @@ def pair(mtu: int = 9000, **owner: Any) -> Iterator[tuple[Namespace, Namespace]]
                     f"link set {DEVICE} mtu {mtu} up\n"
                 )
                 end.run("ip", "-batch", "-", text=steps)
+            while any(
+                "state UP" not in end.run("ip", "link", "show", DEVICE) for end in (first, second)
+            ):
+                time.sleep(0.01)
             yield first, second

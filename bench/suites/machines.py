@@ -16,7 +16,10 @@ from suites import verbs
 from suites.middleware import GBPS_PER_MIBPS
 from suites.verbs import MIB
 
+PORT = 18600
 CORES = (rig.SERVER_CORE, rig.CLIENT_CORE)
+# UCX finds net devices in sysfs, which shows those of the namespace that mounted it.
+OWN_SYSFS = ("unshare", "--mount", "sh", "-c", 'mount -t sysfs sysfs /sys && exec "$@"', "sh")
 Ends = tuple[Namespace, Namespace]
 
 
@@ -27,15 +30,15 @@ class Link:
     server: Sequence[str]
     client: Sequence[str]
 
-    def trial(self, command: Sequence[str], port: int, column: int, scale: float = 1) -> Trial:
-        server = [*self.server, *command]
-        client = [*self.client, *command, namespaces.ADDRESSES[0]]
-        return lambda: rig.last_numbers(rig.run_pair(server, client, port))[column] * scale
+    def trial(self, command: Sequence[str], column: int, scale: float = 1) -> Trial:
+        server = [*self.server, *command, "-p", str(PORT)]
+        client = [*self.client, *command, "-p", str(PORT), namespaces.ADDRESSES[0]]
+        return lambda: rig.last_numbers(rig.run_pair(server, client, PORT))[column] * scale
 
     def perftest(self, program: str, size: int, column: int) -> Trial:
         repeats = "1000" if size == MIB else "20000"
         command = [program, "-s", str(size), "-n", repeats, "-F", "--report_gbits"]
-        return self.trial(command, verbs.PERFTEST_PORT, column)
+        return self.trial(command, column)
 
     def write_bandwidth(self) -> Trial:
         return self.perftest("ib_write_bw", MIB, verbs.AVERAGE_GBPS)
@@ -43,15 +46,17 @@ class Link:
     def ucx(self, transports: str, test: str, size: int) -> Trial:
         repeats = 1000 if size == MIB else 20000
         command = ["env", f"UCX_TLS={transports}", "ucx_perftest", "-f", "-t", test]
+        if transports == "tcp":
+            command.insert(1, f"UCX_NET_DEVICES={namespaces.DEVICE}")
         command += ["-s", str(size), "-n", str(repeats), "-w", str(repeats // 10)]
         if size == MIB:
-            return self.trial(command, verbs.UCX_PORT, verbs.UCX_OVERALL_MIBPS, GBPS_PER_MIBPS)
-        return self.trial(command, verbs.UCX_PORT, verbs.UCX_TYPICAL_US)
+            return self.trial(command, verbs.UCX_OVERALL_MIBPS, GBPS_PER_MIBPS)
+        return self.trial(command, verbs.UCX_TYPICAL_US)
 
 
 def bare(ends: Ends) -> Link:
     """Each machine has one core, for all that it runs."""
-    return Link(*(rig.pinned(core, end.enter()) for core, end in zip(CORES, ends, strict=True)))
+    return Link(*(rig.pinned(CORES[i], [*end.enter(), *OWN_SYSFS]) for i, end in enumerate(ends)))
 
 
 @contextlib.contextmanager

@@ -1,5 +1,4 @@
 /* From other machines to this one's members. */
-#include "base/clock.h"
 #include "live/packet/admission.h"
 #include "live/process/waking.h"
 #include "live/tunnel/loan.h"
@@ -7,10 +6,14 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <time.h>
 
 /* While a full lane is waited for, all of the host's frames wait in the socket. */
-static const uint64_t yielding_ns = 200 * VB_NS_PER_US;
-static const uint64_t patience_ns = 50 * VB_NS_PER_MS;
+enum {
+    YIELDS = 4,
+    NAPS = 300,
+    NAP_NS = 100000,
+};
 
 /* Where each lane stood when its receiver last ran out of time. It gets no more until it moves. */
 static struct {
@@ -21,12 +24,11 @@ static struct {
 /* This lets go of the lock. */
 static struct vb_lane *wait_for_room(struct vb_envelope envelope)
 {
-    const uint64_t start_ns = vb_now_ns();
     struct vb_lane *lane = NULL;
-    while ((lane = vb_admission_lane(envelope)) != NULL && !vb_lane_has_room(lane, 1)) {
-        const uint64_t waited_ns = vb_now_ns() - start_ns;
-        if (waited_ns > patience_ns || (given_up[lane->slot].process == lane->process &&
-                                        given_up[lane->slot].head == lane->head_seen)) {
+    for (unsigned waits = 0;
+         (lane = vb_admission_lane(envelope)) != NULL && !vb_lane_has_room(lane, 1); waits++) {
+        if (waits == YIELDS + NAPS || (given_up[lane->slot].process == lane->process &&
+                                       given_up[lane->slot].head == lane->head_seen)) {
             given_up[lane->slot].process = lane->process;
             given_up[lane->slot].head = lane->head_seen;
             vb_count_datagrams(vb_self.arena, VB_TUNNEL_OVERFLOWED, 1);
@@ -34,10 +36,10 @@ static struct vb_lane *wait_for_room(struct vb_envelope envelope)
         }
         vb_admission_settle();
         pthread_mutex_unlock(&vb_relay.lock);
-        if (waited_ns < yielding_ns) {
+        if (waits < YIELDS) {
             sched_yield();
         } else {
-            nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
         }
         pthread_mutex_lock(&vb_relay.lock);
     }

@@ -13,6 +13,7 @@ enum {
     IDENTIFICATION_AT = ETHER_HDR_LEN + 4,
     CHECKSUM_AT = ETHER_HDR_LEN + 10,
     SOURCE_PORT_AT = ETHER_HDR_LEN + VB_IPV4_BYTES,
+    KNOWN_ANSWERS = 16,
     MOST_WORDS = VB_MAX_FRAME_BYTES / 4 + 1,
 };
 
@@ -116,9 +117,20 @@ static uint32_t carry(uint32_t difference, const uint32_t *powers, uint32_t at, 
 /* The 16-bit field at `at` changes in the bits of `difference`. */
 static void mend(uint8_t *frame, uint32_t length, uint32_t at, uint16_t difference)
 {
+    /* A stream asks for the same few again and again. */
+    static _Thread_local struct {
+        uint64_t question;
+        uint32_t answer;
+    } known[KNOWN_ANSWERS];
+    const uint64_t question = (uint64_t)length << 32 | at << 16 | difference;
+    const size_t slot = at == IDENTIFICATION_AT ? 1 + difference % (KNOWN_ANSWERS - 1) : 0;
+    if (known[slot].question != question) {
+        known[slot].question = question;
+        known[slot].answer = htole32(carry(__builtin_bswap16(difference), onward, at, length));
+    }
     uint32_t icrc = 0;
     memcpy(&icrc, frame + length - VB_ICRC_BYTES, sizeof icrc);
-    icrc ^= htole32(carry(__builtin_bswap16(difference), onward, at, length));
+    icrc ^= known[slot].answer;
     memcpy(frame + length - VB_ICRC_BYTES, &icrc, sizeof icrc);
 }
 

@@ -129,9 +129,9 @@ while s in select.select([s, sys.stdin], [], [])[0]:
         return [bytes.fromhex(line) for line in self.process.wait().stdout.split()]
 
 
-def between(first, second, *command):
+def between(first, second, *command, **options):
     """Runs a server with a TCP side channel on the first machine, and its client on the second."""
-    server = first.serve(first.host, EXCHANGE_PORT, *command)
-    client = second.run(second.host, *command, first.host, check=False)
+    server = first.serve(first.host, EXCHANGE_PORT, *command, **options)
+    client = second.run(second.host, *command, first.host, check=False, **options)
     assert client.returncode == 0, f"{client.describe()}\n{server.describe()}"
     return server.wait(), client

@@ -11,7 +11,7 @@ import zlib
 
 import namespaces
 import pytest
-from harness import wait_until
+from harness import EXCHANGE_PORT, wait_until
 from machines import NAME, Site, Sniffer, between
 from mpi_jobs import start_job
 from test_frames import ETHERNET, write_capture
@@ -78,15 +78,17 @@ def tshark(capture, *fields):
     return [row[3:] for row in rows]
 
 
-@pytest.mark.parametrize("adapter", ["connectx-7", "connectx-8"])
-def test_rping_and_mpi_at_one_percent_loss_with_a_clean_capture(site, adapter):
+@pytest.mark.parametrize(("adapter", "ranks_per_host"), [("connectx-7", 1), ("connectx-8", 2)])
+def test_rping_and_mpi_at_one_percent_loss_with_a_clean_capture(site, adapter, ranks_per_host):
     first, second = site.both("--adapter", adapter)
     site.drop(1)
     path = site.folder / "both.pcap"
     capture = first.sandbox.start("verbena", "capture", "--name", NAME, "-w", path)
     capture.wait_for(lambda: capture.stderr, "the capture")
     rping(first, second, 50)
-    job = start_job(first, ("node1", "node2"), "mpi-check", "collectives")
+    job = start_job(
+        first, ("node1", "node2"), "mpi-check", "collectives", ranks_per_host=ranks_per_host
+    )
     assert job.wait().stdout == "collectives: right\n", job.describe()
     capture.popen.send_signal(signal.SIGINT)
     capture.wait()
@@ -183,6 +185,26 @@ def test_each_transport_and_kind_of_address(site, gid_index):
         for side in between(first, second, *command):
             assert "20 iters" in side.stdout
             assert "invalid data" not in side.stdout
+
+
+def test_marks_on_the_link_draw_cnps(site):
+    """nftables may not mark in a user namespace, so a sender without congestion control does."""
+    first, second = site.up(0), site.up(1, "--cc", "none")
+    counter = ("cat", "/sys/class/infiniband/mlx5_0/ports/1/hw_counters/np_cnp_sent")
+    for traffic_class, is_marked in ((2, False), (3, True)):
+        command = ("ib_write_bw", "-F", "-x", 3, "-n", 5, f"--tclass={traffic_class}")
+        between(first, second, *command, env=site.sandbox.preloading("hasty_clock"))
+        assert (int(first.run("node1", *counter).stdout) > 0) == is_marked
+
+
+def test_a_process_that_has_the_socket_holds_nobody_up(site):
+    first, second = site.both()
+    endless = ("ibv_rc_pingpong", "-g", 3, "-n", 10**9)
+    stopped = second.serve("node2", EXCHANGE_PORT, *endless)
+    first.start("node1", *endless, "node2")
+    stopped.wait_for(lambda: second.datagrams()["received"] > 200, "traffic")
+    stopped.popen.send_signal(signal.SIGSTOP)
+    rping(first, second, 2)
 
 
 def test_ports_take_the_mtu_that_fits_the_link(sandbox):

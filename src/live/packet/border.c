@@ -16,7 +16,10 @@ enum {
 
 static const uint64_t busy_ns = 20 * VB_NS_PER_MS;
 /* After a frame for another process: the relay serves several better than one of them would. */
-static const uint64_t shy_ns = 20 * VB_NS_PER_MS;
+static const uint64_t shy_ns = 500 * VB_NS_PER_MS;
+/* An acknowledgement costs a send of its own, unless it can wait this long for the program's reply.
+ */
+static const uint64_t reply_ns = 40 * VB_NS_PER_US;
 
 struct tunnel {
     struct vb_departures departures;
@@ -28,6 +31,10 @@ static struct {
     struct tunnel *tunnel;
     _Atomic uint64_t busy_until_ns;
     _Atomic uint64_t shy_until_ns;
+    uint32_t fresh_frames; /* Since the last call for a flush. */
+    uint64_t ack_ns;
+    atomic_bool has_lone_ack;
+    bool expects_replies;
     bool has_caught_up; /* With what others read before the present loan. */
     bool is_open;
 } border;
@@ -67,21 +74,60 @@ uint8_t *vb_border_reserve(uint32_t header_bytes)
            vb_round_up(header_bytes, VB_CACHE_LINE) - header_bytes;
 }
 
-void vb_border_send(uint8_t *frame, uint32_t length, const struct vb_route_header *route,
-                    uint32_t adapter)
+/* One GSO send has one hop limit, and only its last datagram may be shorter. */
+static void pair_with_reply(struct vb_departure both[2])
 {
+    struct vb_departure ack = both[0];
+    const bool goes_last = ack.length < both[1].length;
+    if (ack.peer == both[1].peer) {
+        ack.hop_limit = both[1].hop_limit;
+        both[!goes_last] = both[1];
+        both[goes_last] = ack;
+    }
+}
+
+void vb_border_send(uint8_t *frame, uint32_t length, const struct vb_route_header *route,
+                    uint32_t adapter, bool is_ack)
+{
+    struct vb_departures *batch = &border.tunnel->departures;
     const struct vb_departure departure =
         vb_departure_of(vb_self.fabric, frame, length, route, vb_self.placement.host,
                         vb_fabric_adapter(vb_self.fabric, adapter)->host);
-    vb_departures_add(&border.tunnel->departures, &departure);
+    vb_departures_add(batch, &departure);
+    if (border.has_lone_ack) {
+        pair_with_reply(batch->waiting);
+    }
+    border.has_lone_ack = is_ack && batch->count == 1;
+    if (is_ack) {
+        border.ack_ns = vb_station.now_ns;
+    } else if (vb_station.now_ns < border.ack_ns + reply_ns) {
+        border.expects_replies = true;
+    }
+    border.fresh_frames++;
     note_traffic();
 }
 
-void vb_border_flush(void)
+uint64_t vb_border_flush(bool more_follows)
 {
-    if (border.is_open) {
-        vb_departures_flush(&border.tunnel->departures);
+    const bool streams = more_follows && border.fresh_frames >= VB_BURST_FRAMES;
+    border.fresh_frames = 0;
+    if (!border.is_open || streams) {
+        return VB_NEVER;
     }
+    if (border.has_lone_ack && border.expects_replies && vb_self.record->is_watched) {
+        if (vb_station.now_ns < border.ack_ns + reply_ns) {
+            return border.ack_ns + reply_ns;
+        }
+        border.expects_replies = false;
+    }
+    border.has_lone_ack = false;
+    vb_departures_flush(&border.tunnel->departures);
+    return VB_NEVER;
+}
+
+bool vb_border_holds_ack(void)
+{
+    return atomic_load_explicit(&border.has_lone_ack, memory_order_relaxed);
 }
 
 bool vb_border_is_busy(uint64_t now_ns)
@@ -112,7 +158,9 @@ static void deliver(const struct vb_incoming *incoming, struct vb_envelope envel
     if (lane == NULL) {
         return;
     }
-    border.shy_until_ns = vb_station.now_ns + shy_ns;
+    if (lane->process != vb_self.fabric->relay) {
+        border.shy_until_ns = vb_station.now_ns + shy_ns;
+    }
     if (vb_lane_has_room(lane, 1)) {
         vb_admission_pass(lane, incoming, envelope);
     } else {
@@ -122,7 +170,13 @@ static void deliver(const struct vb_incoming *incoming, struct vb_envelope envel
 
 bool vb_border_take(void)
 {
-    if (!border.is_open || !may_read() || !vb_arrivals_fetch(&border.tunnel->arrivals)) {
+    /* While an acknowledgement waits, a look would only delay the reply. */
+    if (!border.is_open || border.has_lone_ack) {
+        return false;
+    }
+    const bool has_news = may_read() && vb_arrivals_fetch(&border.tunnel->arrivals);
+    vb_loan_shorten(own_loan(), vb_self.id, vb_station.now_ns);
+    if (!has_news) {
         return false;
     }
     struct vb_arrivals *arrivals = &border.tunnel->arrivals;
@@ -141,6 +195,11 @@ bool vb_border_take(void)
     return true;
 }
 
+bool vb_border_awaits_relay(void)
+{
+    return atomic_load_explicit(&own_loan()->relay_is_reading, memory_order_relaxed);
+}
+
 void vb_border_leave(void)
 {
     if (border.busy_until_ns != 0) {
@@ -154,5 +213,6 @@ void vb_border_close(void)
         close(border.tunnel->departures.socket);
         border.is_open = false;
         border.busy_until_ns = 0;
+        border.has_lone_ack = false;
     }
 }

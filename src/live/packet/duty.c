@@ -18,6 +18,7 @@ static const uint64_t poll_lapse_ns = 100 * VB_NS_PER_US;
 static const uint64_t habit_ns = 100 * VB_NS_PER_MS;
 /* With no poller about, the service thread stays this long for the next frame. */
 static const uint64_t linger_ns = 50 * VB_NS_PER_US;
+static const uint64_t linger_at_border_ns = 500 * VB_NS_PER_US;
 /* After so long without packets, polls cost what they do on the direct path. */
 static const uint64_t quiet_ns = 100 * VB_NS_PER_MS;
 
@@ -33,6 +34,11 @@ static struct {
 static bool bell_has_rung(void)
 {
     return atomic_load(&vb_self.record->doorbell) != 0;
+}
+
+static bool is_owed_work(void)
+{
+    return bell_has_rung() || vb_border_holds_ack();
 }
 
 /* The first frame starts the station. */
@@ -83,20 +89,31 @@ static bool try_a_round(void)
     return worked;
 }
 
-/* Answers are left for the next round, so that a reply of the program's gets out ahead of them. */
-static bool read_socket(uint64_t now_ns)
+/* A round, with the frames that wait in the host's socket. It needs the lock. Looking for them is
+ * not work, so this notes the time only when there was some. */
+static bool work_at_border(void)
 {
-    if (VB_LIKELY(!vb_border_is_busy(now_ns)) || !vb_station_try_lock()) {
-        return false;
-    }
-    const bool took_frames = vb_border_take();
-    if (took_frames) {
-        duty.worked_ns = now_ns;
+    bool worked = is_called_for(vb_station.now_ns) && vb_station_round();
+    if (vb_border_take()) {
+        vb_station_round();
+        worked = true;
     }
     if (vb_station_unlock()) {
         atomic_fetch_or(&vb_self.record->doorbell, 1);
     }
-    return took_frames;
+    if (worked) {
+        atomic_store_explicit(&duty.worked_ns, vb_now_ns(), memory_order_relaxed);
+    }
+    return worked;
+}
+
+static bool poll_at_border(void)
+{
+    const bool worked = vb_station_try_lock() && work_at_border();
+    /* Sending to another machine may take longer than a poller's lapse. */
+    atomic_store_explicit(&duty.polled_ns, vb_max(duty.polled_ns, duty.worked_ns),
+                          memory_order_relaxed);
+    return worked;
 }
 
 bool vb_packets_poll_now(void)
@@ -107,8 +124,10 @@ bool vb_packets_poll_now(void)
         vb_self.record->is_watched = true;
         vb_service_wake_by(now_ns + look_in_ns);
     }
-    const bool worked = is_called_for(now_ns) && try_a_round();
-    return (vb_self.record->is_watched && read_socket(now_ns)) || worked;
+    if (VB_UNLIKELY(vb_border_is_busy(now_ns)) && vb_self.record->is_watched) {
+        return poll_at_border();
+    }
+    return is_called_for(now_ns) && try_a_round();
 }
 
 void vb_packets_after_completion(void)
@@ -117,7 +136,7 @@ void vb_packets_after_completion(void)
         /* The service thread still looks in once, which covers the timers until then. */
         vb_self.record->is_watched = false;
         vb_border_leave();
-        if (bell_has_rung()) {
+        if (is_owed_work()) {
             vb_doorbell_ring(vb_self.record);
         }
     }
@@ -136,7 +155,7 @@ void vb_packets_before_sleep(void)
 static void stop_watching(uint64_t now_ns)
 {
     vb_self.record->is_watched = false;
-    if (bell_has_rung()) {
+    if (is_owed_work()) {
         duty.leaves_until_ns = now_ns + habit_ns;
     }
 }
@@ -148,22 +167,27 @@ static uint64_t work_a_spell(uint64_t start_ns)
     const struct vb_process_record *record = vb_self.record;
     uint64_t now_ns = start_ns;
     do {
-        if (!is_called_for(now_ns)) {
-            if (now_ns < duty.polled_ns + look_in_ns || now_ns > duty.worked_ns + linger_ns) {
-                vb_border_leave();
-                return vb_station.next_wake_ns;
-            }
+        const bool at_border = vb_border_is_busy(now_ns);
+        const bool is_idle = !is_called_for(now_ns);
+        if (is_idle && (now_ns < duty.polled_ns + look_in_ns ||
+                        now_ns > duty.worked_ns + (at_border ? linger_at_border_ns : linger_ns))) {
+            vb_border_leave();
+            return vb_station.next_wake_ns;
+        }
+        if (is_idle && !at_border) {
             vb_cpu_relax();
-        } else if (vb_station_try_lock()) {
+        } else if (!vb_station_try_lock()) {
+            vb_border_leave();
+            return now_ns + look_in_ns;
+        } else if (!at_border) {
             vb_station_round();
             duty.worked_ns = vb_now_ns();
             if (vb_station_unlock()) {
                 atomic_fetch_or(&vb_self.record->doorbell, 1);
             }
-        } else {
-            return now_ns + look_in_ns;
+        } else if (!work_at_border() && vb_border_awaits_relay()) {
+            sched_yield();
         }
-        read_socket(now_ns);
         now_ns = vb_now_ns();
     } while (now_ns < start_ns + look_in_ns && !record->is_watched &&
              (record->attention & VB_ATTEND_COMPLETIONS) == 0);
@@ -186,7 +210,8 @@ uint64_t vb_packets_serve(void)
         begin();
     }
     if (vb_self.record->is_watched) {
-        if (now_ns < duty.polled_ns + poll_lapse_ns && now_ns < duty.worked_ns + quiet_ns) {
+        const bool is_polling = now_ns < duty.polled_ns + poll_lapse_ns || vb_station.lock.held;
+        if (is_polling && now_ns < duty.worked_ns + quiet_ns) {
             return now_ns + look_in_ns;
         }
         stop_watching(now_ns);

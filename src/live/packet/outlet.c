@@ -121,7 +121,8 @@ void vb_outlet_send(struct vb_outlet *outlet, const struct vb_packet *packet)
     } else if (outlet->lane != NULL) {
         vb_lane_commit(outlet->lane, length, outlet->envelope);
     } else if (outlet->crosses_border) {
-        vb_border_send(outlet->frame, length, &outlet->address.route, outlet->envelope.adapter);
+        vb_border_send(outlet->frame, length, &outlet->address.route, outlet->envelope.adapter,
+                       (packet->opcode & VB_OPERATION_MASK) == VB_OP_ACK);
     }
     outlet->traffic.bytes += traffic.bytes;
     outlet->traffic.packets++;

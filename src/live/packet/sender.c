@@ -17,6 +17,9 @@
 /* How long to wait for a peer that is behind, and then for the answer that it has just sent. */
 #define BEHIND_PS (500 * PS_PER_US)
 #define CAUGHT_UP_PS (50 * PS_PER_US)
+#define REMOTE_ADAPTIVE_PS (10000 * PS_PER_US)
+#define REMOTE_REORDER_PS (100 * PS_PER_US)
+#define REMOTE_WINDOW_BYTES (1 << 20)
 
 static void follow_attributes(struct vb_sender *sender)
 {
@@ -32,11 +35,16 @@ static void follow_attributes(struct vb_sender *sender)
 }
 
 /* Another machine's socket has no flow control, so one flow must fit into its buffer, taken to be
- * like ours, with the kernel's overhead and below where marking starts. */
-static void limit_window(struct vb_cc_flow *flow, const struct vb_course *course)
+ * like ours, with the kernel's overhead and below where marking starts. Nor can we see whether a
+ * silent peer there is only waiting for a core. */
+static void allow_for_distance(struct vb_sender *sender)
 {
-    if (vb_adapter_is_remote(vb_self.fabric, course->addressee)) {
-        flow->window_bytes = vb_min(flow->window_bytes, vb_self.fabric->tunnel_buffer_bytes / 5);
+    const uint64_t window_bytes =
+        vb_min(vb_self.fabric->tunnel_buffer_bytes / 5, REMOTE_WINDOW_BYTES);
+    sender->settings.adaptive_ps = REMOTE_ADAPTIVE_PS;
+    sender->settings.reorder_ps = REMOTE_REORDER_PS;
+    if (sender->congestion != NULL) {
+        sender->congestion->window_bytes = vb_min(sender->congestion->window_bytes, window_bytes);
     }
 }
 
@@ -69,7 +77,9 @@ static void begin(struct vb_sender *sender)
             .switches = (uint32_t)vb_max(course->route.hop_count, 1) - 1};
         if (sender->congestion != NULL) {
             vb_cc_start(settings->cc, sender->congestion, path, vb_station_now_ps());
-            limit_window(sender->congestion, course);
+        }
+        if (vb_adapter_is_remote(vb_self.fabric, course->addressee)) {
+            allow_for_distance(sender);
         }
     }
     vb_requester_init(&sender->requester, &setup);

@@ -123,7 +123,10 @@ static void settle_counts(void)
 bool vb_station_unlock(void)
 {
     const bool has_more = !vb_list_is_empty(&own.ready) || vb_lanes_have_more();
-    vb_border_flush();
+    const uint64_t flush_ns = vb_border_flush(has_more);
+    if (flush_ns < vb_station.next_wake_ns) {
+        vb_station.next_wake_ns = flush_ns;
+    }
     settle_counts();
     vb_spin_unlock(&vb_station.lock);
     return has_more;

@@ -7,6 +7,9 @@
 
 /* Shorter than the service thread's look-in, which then finds that a poller has gone. */
 static const uint64_t term_ns = 750 * VB_NS_PER_US;
+/* Were the relay to read while a borrower is kept from finishing its own read, frames would pass
+ * each other. */
+static const uint64_t reading_term_ns = 20 * VB_NS_PER_MS;
 
 static uint64_t end_ns(uint64_t word)
 {
@@ -21,13 +24,22 @@ static bool is_held_by(uint64_t word, uint32_t process)
 enum vb_loan_answer vb_loan_take(struct vb_socket_loan *loan, uint32_t process, uint64_t now_ns)
 {
     uint64_t word = atomic_load(&loan->word);
-    const uint64_t wanted = end_ns(now_ns + term_ns) | vb_process_slot(process);
+    const uint64_t wanted = end_ns(now_ns + reading_term_ns) | vb_process_slot(process);
     const bool is_own = is_held_by(word, process);
     if ((!is_own && end_ns(word) > now_ns) ||
-        (word != wanted && !atomic_compare_exchange_strong(&loan->word, &word, wanted))) {
+        !atomic_compare_exchange_strong(&loan->word, &word, wanted)) {
         return VB_LOAN_REFUSED;
     }
     return is_own ? VB_LOAN_RENEWED : VB_LOAN_NEW;
+}
+
+void vb_loan_shorten(struct vb_socket_loan *loan, uint32_t process, uint64_t now_ns)
+{
+    uint64_t word = atomic_load(&loan->word);
+    if (is_held_by(word, process)) {
+        atomic_compare_exchange_strong(&loan->word, &word,
+                                       end_ns(now_ns + term_ns) | vb_process_slot(process));
+    }
 }
 
 void vb_loan_return(struct vb_socket_loan *loan, uint32_t process)
@@ -51,7 +63,7 @@ void vb_loan_await_end(struct vb_socket_loan *loan)
             return;
         }
         atomic_store(&loan->relay_is_reading, false);
-        const struct timespec end = vb_timespec(end_ns(word));
+        const struct timespec end = vb_timespec(vb_min(end_ns(word), vb_now_ns() + term_ns));
         syscall(SYS_futex, &loan->returns, FUTEX_WAIT_BITSET, returns, &end, NULL,
                 FUTEX_BITSET_MATCH_ANY);
     }

@@ -11,9 +11,10 @@ enum vb_loan_answer {
     VB_LOAN_RENEWED,
 };
 
-/* The borrower must still wait while `relay_is_reading`. */
+/* For one read, which must still wait while `relay_is_reading`. */
 enum vb_loan_answer vb_loan_take(struct vb_socket_loan *loan, uint32_t process, uint64_t now_ns);
-/* Does nothing unless the process has it. */
+/* After the read, and after the last one. Both do nothing unless the process has the socket. */
+void vb_loan_shorten(struct vb_socket_loan *loan, uint32_t process, uint64_t now_ns);
 void vb_loan_return(struct vb_socket_loan *loan, uint32_t process);
 
 /* For the relay: waits until nobody has the socket, and sets `relay_is_reading`. */

@@ -194,6 +194,9 @@ static int prepare_destination(struct vb_rsocket *socket, uint32_t host)
     if (destination->handle != NULL) {
         return 0;
     }
+    if (vb_fabric_host(vb_cm_placement()->fabric, host)->is_remote) {
+        return EOPNOTSUPP; /* Its queue pairs' numbers are in a file on its own machine. */
+    }
     destination->port_table = vb_cm_port_open_table(host, RDMA_PS_UDP);
     if (destination->port_table < 0) {
         return errno;
