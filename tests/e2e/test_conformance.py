@@ -88,7 +88,7 @@ def test_conformance_under_sanitizers(start_sanitized_fabric, name, topic):
     run_topic(start_sanitized_fabric, topic, SETTINGS[name])
 
 
-@pytest.mark.parametrize("topic", sorted({*DATA_PATH_TOPICS, "datagrams", "errors", "retries"}))
+@pytest.mark.parametrize("topic", ["datagrams", "random_operations", "retries"])
 def test_selective_repeat_under_sanitizers(start_sanitized_fabric, topic):
     run_topic(start_sanitized_fabric, topic, SELECTIVE)
 

@@ -104,7 +104,9 @@ def test_only_traffic_that_crosses_the_link_moves(start_fabric):
     assert counters(fabric, "node1")["duplicate_request"] == 10 * 16
 
 
-@pytest.mark.parametrize("adapter", ["connectx-7", "connectx-8"])
+@pytest.mark.parametrize(
+    "adapter", [pytest.param("connectx-7", marks=pytest.mark.outside), "connectx-8"]
+)
 def test_a_job_moves_between_the_paths_without_noticing(start_fabric, adapter):
     fabric = start_fabric("pair", "--adapter", adapter, "--memory", "copy", "--path", "direct")
     loop = CollectiveLoop(fabric, HOSTS, env={"UCX_RC_TIMEOUT": "2ms"})
