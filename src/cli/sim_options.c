@@ -12,7 +12,8 @@ enum type {
     TEXT,
     TRACE,
     CHOICE,
-    NUMBER,
+    NUMBER, /* From 1. */
+    INDEX,  /* From 0. */
     AMOUNT,
     SIZE,
     SIZES,
@@ -89,7 +90,7 @@ static const struct option options[] = {
     {"--mark-all", "S", SIZE, SETTING(mark_all_bytes), "the queue at which every packet is marked", 0, NULL},
     {"--scenario", "FILE", TEXT, OWN(scenario), "timed faults", 0, NULL},
     {"--reroute-after", "TIME", DURATION, SETTING(reroute_ps), "how long routes take to follow a fault (default: 100us)", 0, NULL},
-    {"--seed", "N", NUMBER, SETTING(seed), "for all that is random (default: 1)", INT32_MAX, NULL},
+    {"--seed", "N", INDEX, SETTING(seed), "for all that is random (default: 1)", INT32_MAX, NULL},
     {"--seeds", "N", NUMBER, OWN(seeds), "run with so many seeds, and give the spread", 1000, NULL},
     {"--factor", "N", NUMBER, OWN(factor), "between the sizes of a sweep (default: 2)", 1 << 20, NULL},
     {"--threads", "N", NUMBER, SETTING(threads), "for the packet level (default: 1)", 256, NULL},
@@ -165,7 +166,8 @@ static bool read_value(struct parser *parser, const struct option *option, const
         *(unsigned *)field = (unsigned)(index + first_choice(option));
         return true;
     case NUMBER:
-        return vb_parse_number("it", text, option->most != INT32_MAX, option->most, field, error);
+    case INDEX:
+        return vb_parse_number("it", text, option->type == NUMBER, option->most, field, error);
     case AMOUNT:
         return vb_parse_amount(text, field, error);
     case SIZE:

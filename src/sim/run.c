@@ -11,28 +11,27 @@
 /* Chosen: switches that steer around a failure by themselves. A subnet manager takes seconds. */
 #define REROUTE_PS (100 * VB_PS_PER_US)
 
-static uint64_t or_else(uint64_t value, uint64_t standard)
-{
-    return value != 0 ? value : standard;
-}
+/* The outcome's arrays, and the flow level's resources. */
+#define BYTES_PER_PORT 144.0
 
 /* NSCC on Ethernet brings the rest of Ultra Ethernet's transport with it. */
 static struct vb_sim_settings with_defaults(struct vb_sim_settings settings, bool is_ethernet)
 {
     const bool is_ultra = is_ethernet && settings.cc == &vb_cc_nscc;
     settings.cc = settings.cc != NULL ? settings.cc : &vb_cc_none;
-    settings.routing = or_else(settings.routing, is_ultra      ? VB_ROUTE_SPRAY
-                                                 : is_ethernet ? VB_ROUTE_STATIC
-                                                               : VB_ROUTE_ADAPTIVE);
-    settings.flow_control = or_else(settings.flow_control,
-                                    is_ultra ? VB_TRIMMING : (is_ethernet ? VB_PFC : VB_CREDITS));
+    settings.routing = vb_or_default(settings.routing, is_ultra      ? VB_ROUTE_SPRAY
+                                                       : is_ethernet ? VB_ROUTE_STATIC
+                                                                     : VB_ROUTE_ADAPTIVE);
+    settings.flow_control = vb_or_default(
+        settings.flow_control, is_ultra ? VB_TRIMMING : (is_ethernet ? VB_PFC : VB_CREDITS));
     const bool needs_selective =
         settings.routing >= VB_ROUTE_ADAPTIVE || settings.flow_control == VB_TRIMMING;
-    settings.recovery = or_else(settings.recovery, needs_selective ? VB_SELECTIVE : VB_GO_BACK_N);
-    settings.ack_every = or_else(settings.ack_every, settings.cc->on_ack != NULL ? 4 : 16);
-    settings.reroute_ps = or_else(settings.reroute_ps, REROUTE_PS);
-    settings.threads = or_else(settings.threads, 1);
-    settings.memory_bytes = or_else(settings.memory_bytes, vb_available_bytes());
+    settings.recovery =
+        vb_or_default(settings.recovery, needs_selective ? VB_SELECTIVE : VB_GO_BACK_N);
+    settings.ack_every = vb_or_default(settings.ack_every, settings.cc->on_ack != NULL ? 4 : 16);
+    settings.reroute_ps = vb_or_default(settings.reroute_ps, REROUTE_PS);
+    settings.threads = vb_or_default(settings.threads, 1);
+    settings.memory_bytes = vb_or_default(settings.memory_bytes, vb_available_bytes());
     return settings;
 }
 
@@ -100,7 +99,8 @@ static bool prepare(struct vb_program *program, const struct vb_sim_request *req
     if (!vb_program_finish(program, error)) {
         return false;
     }
-    const double flow_bytes = vb_program_bytes((double)program->task_count);
+    const double flow_bytes = vb_program_bytes((double)program->task_count) +
+                              BYTES_PER_PORT * program->cluster->graph->port_count;
     const double bytes = flow_bytes + vb_packet_level_bytes(program);
     if (result->settings.level == VB_FLOW_LEVEL || bytes <= (double)result->settings.memory_bytes) {
         return true;

@@ -2,7 +2,7 @@
 
 import pytest
 from pytest import approx
-from simulator import LEVELS, MIB, refusal, simulate, wire_us, write
+from simulator import EXAMPLES, LEVELS, MIB, refusal, simulate, wire_us, write
 
 PLAIN = "star:4 --routing static --host-model ideal"
 MESSAGE_US = wire_us(MIB)
@@ -179,14 +179,8 @@ def test_a_kv_cache_hides_behind_its_prefill(level):
     assert hidden["exposed_communication_us"] == approx(alone_us / 16, abs=2)
 
 
-def test_storage_traffic_keeps_to_its_own_plane(tmp_path):
-    fabric = """
-        version: 1
-        hosts:
-          - {name: "node[1-4]", system: dgx-b200, storage: true}
-          - {name: store, adapters: [{model: bluefield-3, storage: true, count: 2}]}
-        topology: {kind: rail-optimized}"""
-    path = write(tmp_path, "fabric.yaml", fabric)
+def test_storage_traffic_keeps_to_its_own_plane():
+    path = EXAMPLES / "fabrics" / "storage.yaml"
     job = "--workload all-reduce --size 16MiB"
     both = simulate(path, job, "--and --workload storage --size 16MiB")
     assert both["jobs"][0] == simulate(path, job)["jobs"][0]
