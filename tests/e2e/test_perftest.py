@@ -63,7 +63,9 @@ def sizes_reported(output):
 
 
 def exchange(fabric, *command):
-    _, client = fabric.between_hosts(*command, env=fabric.sandbox.preloading("hasty_clock", "cheap_rand"))
+    _, client = fabric.between_hosts(
+        *command, env=fabric.sandbox.preloading("hasty_clock", "cheap_rand")
+    )
     return sizes_reported(client.stdout)
 
 

@@ -32,7 +32,8 @@ VB_EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_at
     const struct vb_adapter_model *model = vb_adapter_model(adapter->model);
     *attr = (struct ibv_device_attr){
         .node_guid = htobe64(adapter->node_guid),
-        .sys_image_guid = htobe64(vb_adapter_node(vb_context_of(context)->fabric, adapter)->system_guid),
+        .sys_image_guid =
+            htobe64(vb_adapter_node(vb_context_of(context)->fabric, adapter)->system_guid),
         .max_mr_size = UINT64_MAX,
         .page_size_cap = ~UINT64_C(0xfff),
         .vendor_id = VB_VERBS_VENDOR,

@@ -84,7 +84,8 @@ int vb_pd_dealloc(struct ibv_pd *pd)
 {
     struct vb_object *object = &vb_pd_of(pd)->object;
     /* A handle names nothing in another context. */
-    return vb_object_destroy(object, vb_context_of(pd->context) == object->context ? pd->handle : 0);
+    return vb_object_destroy(object,
+                             vb_context_of(pd->context) == object->context ? pd->handle : 0);
 }
 
 struct ibv_td *vb_thread_domain_alloc(struct ibv_context *context, struct ibv_td_init_attr *attr)

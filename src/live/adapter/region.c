@@ -39,9 +39,7 @@ static int check_range(const struct vb_region *region, struct vb_region_range ra
     }
     const bool write = (range.access & NEEDS_WRITABLE_PAGES) != 0;
     const bool needs_pages = !on_demand && range.length != 0;
-    return !needs_pages || vb_range_is_accessible(address, range.length, write)
-               ? 0
-               : EFAULT;
+    return !needs_pages || vb_range_is_accessible(address, range.length, write) ? 0 : EFAULT;
 }
 
 /* A peer could be writing to another region's pages just as they were copied. */

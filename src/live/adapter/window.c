@@ -76,7 +76,8 @@ enum ibv_wc_status vb_window_bind(const struct ibv_send_wr *request, struct vb_k
     struct vb_key_record *key = window_of(request->bind_mw.mw)->key;
     const bool type_2 = key->kind == VB_KEY_WINDOW_2;
     const bool zero_based = (info->mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0;
-    if (key->pd != user.pd || (type_2 ? atomic_load(&key->key) != 0 || info->length == 0 : zero_based)) {
+    if (key->pd != user.pd ||
+        (type_2 ? atomic_load(&key->key) != 0 || info->length == 0 : zero_based)) {
         return IBV_WC_MW_BIND_ERR;
     }
     if (info->length == 0) {
