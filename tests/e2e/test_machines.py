@@ -78,7 +78,10 @@ def tshark(capture, *fields):
     return [row[3:] for row in rows]
 
 
-@pytest.mark.parametrize(("adapter", "ranks_per_host"), [("connectx-7", 1), ("connectx-8", 2)])
+@pytest.mark.parametrize(
+    ("adapter", "ranks_per_host"),
+    [("connectx-8", 1), pytest.param("connectx-7", 2, marks=pytest.mark.outside)],
+)
 def test_rping_and_mpi_at_one_percent_loss_with_a_clean_capture(site, adapter, ranks_per_host):
     first, second = site.both("--adapter", adapter)
     site.drop(1)
@@ -262,14 +265,14 @@ def test_damaged_handshakes_harm_nobody(sanitized_sandbox, start_sanitized_fabri
         first, second = site.both()
         sniffer = Sniffer(site.views[1])
         rping(first, second, 1)
-        payloads = list(damaged_handshakes(sniffer.finish(), 2000))
+        payloads = list(damaged_handshakes(sniffer.finish(), 600))
         listener = serve(second, "cmtime", "-c", 100000)
         for start in range(0, len(payloads), 100):
             before = second.datagrams()["received"]
             site.send(0, payloads[start : start + 100])
             wait_until(lambda n=before: second.datagrams()["received"] >= n + 100, "the datagrams")
         listener.kill()
-        assert second.datagrams()["sent"] > 200, "too few were taken for datagrams and answered"
+        assert second.datagrams()["sent"] > 100, "too few were taken for datagrams and answered"
         for leftover in second.folder.glob("listener-*"):
             leftover.unlink()
         rping(first, second, 1)

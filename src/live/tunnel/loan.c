@@ -45,7 +45,9 @@ void vb_loan_shorten(struct vb_socket_loan *loan, uint32_t process, uint64_t now
 void vb_loan_return(struct vb_socket_loan *loan, uint32_t process)
 {
     uint64_t word = atomic_load(&loan->word);
-    if (is_held_by(word, process) && atomic_compare_exchange_strong(&loan->word, &word, 0)) {
+    /* A longer term means that another of the process's threads is reading. */
+    if (is_held_by(word, process) && end_ns(word) <= vb_now_ns() + term_ns &&
+        atomic_compare_exchange_strong(&loan->word, &word, 0)) {
         atomic_fetch_add(&loan->returns, 1);
         syscall(SYS_futex, &loan->returns, FUTEX_WAKE, 1, NULL, NULL, 0);
     }
