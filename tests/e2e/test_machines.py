@@ -254,7 +254,7 @@ def damaged_handshakes(frames, count):
     for _ in range(count):
         transport = bytearray(draw.choice(samples))
         transport[37] = draw.choice([transport[37], draw.randrange(0x10, 0x1A)])  # The attribute.
-        transport[47] ^= draw.randrange(16)  # The sender's id.
+        transport[45] ^= 1 + draw.randrange(255)  # The sender's id, away from the next real one.
         for _ in range(draw.randrange(4)):
             transport[draw.randrange(20, len(transport))] = draw.randrange(256)
         yield roce_payload(bytes(transport), *namespaces.ADDRESSES, draw.randrange(65536))
@@ -266,7 +266,7 @@ def test_damaged_handshakes_harm_nobody(sanitized_sandbox, start_sanitized_fabri
         sniffer = Sniffer(site.views[1])
         rping(first, second, 1)
         payloads = list(damaged_handshakes(sniffer.finish(), 600))
-        listener = serve(second, "cmtime", "-c", 100000)
+        listener = serve(second, "ucmatose", "-c", 1000, "-p", 7174)
         for start in range(0, len(payloads), 100):
             before = second.datagrams()["received"]
             site.send(0, payloads[start : start + 100])
