@@ -40,7 +40,8 @@ def shared_link(build: Path) -> Row:
         trials = [seconds_of_writes(fabric, f"node{n}", PERFTEST_PORT + n) for n in (2, 3)]
 
         def lesser_share() -> float:
-            return min(pool.map(lambda trial: trial(), trials))
+            running = [pool.submit(trial) for trial in trials]
+            return min(future.result() for future in running)
 
         half = constant("half the link, 100 times slower", 2)
         return rig.compare("the slower of two senders", "Gb/s", lesser_share, half, at_least(0.97))

@@ -7,7 +7,11 @@
 #define VB_EXPORT __attribute__((visibility("default")))
 #define VB_COLD __attribute__((cold, noinline))
 /* Takes in all that it calls, across files, except what is cold. */
+#ifdef __SANITIZE_ADDRESS__
+#define VB_HOT_PATH /* Instrumented, one such function would take minutes to compile. */
+#else
 #define VB_HOT_PATH __attribute__((hot, flatten, noinline))
+#endif
 #define VB_UNUSED __attribute__((unused))
 #define VB_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #define VB_LIKELY(condition) __builtin_expect(!!(condition), 1)

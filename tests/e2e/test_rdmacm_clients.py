@@ -205,11 +205,14 @@ def test_fi_pingpong(fabric, provider, endpoint):
     expect_traffic(fabric, 20 * 65536, 20 * 65536)
 
 
+# A job that is a process starts a session of its own, and would outlive the test.
+FIO = ("fio", "--name=job", "--thread", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=4m")
+
+
 @pytest.mark.parametrize("verb", ["write", "read"])
 def test_fio(fabric, verb):
-    job = ("fio", "--name=job", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=4m")
-    server = serve(fabric, *job, "--rw=read", "--iodepth=16")
-    client = fabric.run("node1", *job, "--rw=write", "--hostname=node2", f"--verb={verb}")
+    server = serve(fabric, *FIO, "--rw=read", "--iodepth=16")
+    client = fabric.run("node1", *FIO, "--rw=write", "--hostname=node2", f"--verb={verb}")
     assert "err= 0" in client.stdout
     assert "io=4096KiB" in client.stdout
     server.wait()
@@ -220,8 +223,7 @@ def test_fio(fabric, verb):
 def test_fio_verifies_what_is_sent(fabric, sent, status):
     """The engine can verify only sends. The wrong pattern shows that it does. It does not wait for
     a late receiver, so every send has its receive beforehand."""
-    job = ("fio", "--name=job", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=4m")
-    job += ("--verify=pattern", "--verify_state_save=0")
+    job = (*FIO, "--verify=pattern", "--verify_state_save=0")
     server = serve(fabric, *job, "--rw=read", "--iodepth=64", "--verify_pattern=0x5a")
     sending = ("--rw=write", "--verb=send", "--do_verify=0", f"--verify_pattern={sent}")
     fabric.start("node1", *job, *sending, "--hostname=node2")

@@ -194,8 +194,7 @@ static bool reap(struct vb_part *part, uint32_t index)
     return false;
 }
 
-__attribute__((noinline, flatten)) void vb_sender_on_packet(struct vb_part *part,
-                                                            const struct vb_packet *packet)
+VB_HOT_PATH void vb_sender_on_packet(struct vb_part *part, const struct vb_packet *packet)
 {
     struct vb_sender *sender = part->network.tasks[packet->dest_qp].sender;
     struct vb_span unused;
@@ -246,8 +245,8 @@ static bool take_packet(struct vb_part *part, struct vb_sender *sender, struct v
     return true;
 }
 
-__attribute__((noinline, flatten)) bool vb_senders_next(struct vb_part *part, struct vb_lane *lane,
-                                                        struct vb_parcel *parcel)
+VB_HOT_PATH bool vb_senders_next(struct vb_part *part, struct vb_lane *lane,
+                                 struct vb_parcel *parcel)
 {
     while (lane->senders.head != 0) {
         const uint32_t task = lane->senders.head;
@@ -318,8 +317,7 @@ static void answer(struct vb_part *part, struct vb_receiver *receiver)
     }
 }
 
-__attribute__((noinline, flatten)) void vb_receiver_on_packet(struct vb_part *part,
-                                                              const struct vb_packet *packet)
+VB_HOT_PATH void vb_receiver_on_packet(struct vb_part *part, const struct vb_packet *packet)
 {
     const uint32_t index = packet->dest_qp;
     const struct vb_task *task = &part->network.program->tasks[index];
