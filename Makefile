@@ -33,7 +33,7 @@ demo:
 test: lint everything sanitized
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	ctest --test-dir $(BUILD)/sanitized --output-on-failure -j $(JOBS)
-	$(PYTEST) -n $(JOBS) --maxprocesses 4 -m 'not outside'
+	$(PYTEST) -n $$(($(JOBS) + 1)) --maxprocesses 4 -m 'not outside'
 
 test-outside: everything
 	@scripts/need-packages browser

@@ -27,7 +27,10 @@ def folder(sandbox):
     return root
 
 
-@pytest.mark.parametrize(("link_layer", "least"), [("infiniband", 140), ("ethernet", 141)])
+@pytest.mark.parametrize(
+    ("link_layer", "least"),
+    [("infiniband", 140), pytest.param("ethernet", 141, marks=pytest.mark.outside)],
+)
 def test_pyverbs_suite(start_fabric, folder, link_layer, least):
     fabric = start_fabric("pair", "--link-layer", link_layer)
     report = folder / f"{link_layer}.json"

@@ -1,5 +1,6 @@
 #include "base/random.h"
 #include "compat/host/net/rtnetlink.h"
+#include "live/fabric/index.h"
 
 #include <linux/rtnetlink.h>
 #include <setjmp.h>
@@ -15,11 +16,18 @@ enum {
 
 static struct vb_view one_host(void)
 {
-    static _Alignas(struct vb_fabric) char state[4096];
-    struct vb_fabric *fabric = (struct vb_fabric *)state;
-    fabric->host_count = 1;
-    fabric->adapter_count = 1;
-    *vb_fabric_host(fabric, 0) = (struct vb_host){.ipv4 = htonl(0x7f4d0001), .adapter_count = 1};
+    const struct vb_fabric counts = {
+        .host_count = 1, .adapter_count = 1, .node_count = 1, .port_count = 1, .subnet_count = 1};
+    const uint32_t address = htonl(0x7f4d0001);
+    struct vb_error error;
+    int file = -1;
+    struct vb_fabric *fabric = vb_fabric_create(&counts, &file, &error);
+    assert_non_null(fabric);
+    *vb_fabric_host(fabric, 0) = (struct vb_host){.ipv4 = address, .adapter_count = 1};
+    struct vb_adapter *adapter = vb_fabric_adapter(fabric, 0);
+    adapter->ipv4 = address;
+    adapter->state_offset = (int32_t)((char *)vb_port_state(fabric, 0) - (char *)adapter);
+    vb_index_build(fabric);
     return (struct vb_view){.fabric = fabric, .host = vb_fabric_host(fabric, 0)};
 }
 
