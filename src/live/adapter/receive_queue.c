@@ -227,6 +227,18 @@ void vb_receive_land_early(struct vb_completion *completion, VB_UNUSED void *unu
     }
 }
 
+/* Middleware cycles through more buffers than a cache holds, and the next message would wait for
+ * its own. The entry may be stale or half written, which costs only a wasted prefetch. GCC drops a
+ * call to a function that does nothing but prefetch, unless it is inlined first. */
+__attribute__((always_inline)) static inline void
+warm_next_buffer(const struct vb_receive_queue *queue, uint32_t position)
+{
+    const struct vb_receive *next = vb_receive_at(vb_self.slice, queue->ring, position + 1);
+    __builtin_prefetch((const void *)next->sges[0].addr, 1);
+    __builtin_prefetch(slot_at(queue, next->slot), 1);
+    __builtin_prefetch(vb_receive_at(vb_self.slice, queue->ring, position + 2));
+}
+
 bool vb_receive_retire(struct vb_completion *completion, struct ibv_wc *wc)
 {
     struct vb_receive_queue *queue = queue_of(&completion->header);
@@ -243,6 +255,9 @@ bool vb_receive_retire(struct vb_completion *completion, struct ibv_wc *wc)
     slot->next_free = queue->first_free;
     queue->first_free = completion->header.slot;
     vb_spin_unlock(&queue->lock);
+    if ((completion->header.marks & VB_MARK_PAYLOAD) != VB_PAYLOAD_PLACED) {
+        warm_next_buffer(queue, completion->header.receive_position);
+    }
     return true;
 }
 
