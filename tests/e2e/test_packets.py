@@ -189,3 +189,12 @@ def test_bad_impairment_is_refused(fabric, words, cause):
 def test_bad_congestion_control_is_refused(sandbox, name, cause):
     result = sandbox.run("verbena", "run", "--cc", name, "--", "true", check=False)
     assert (result.returncode, cause in result.stderr) == (2, True), result.describe()
+
+
+@pytest.mark.parametrize("transport", ["RC", "UC", "UD", "XRC"])
+def test_a_send_completes_before_its_reply_arrives(start_fabric, transport):
+    """With events, perftest takes whichever comes first for the send's completion."""
+    fabric = start_fabric("pair", "--path", "packet")
+    command = ("ib_send_lat", "-F", "-e", "-n", 5, "-c", transport)
+    _, client = fabric.between_hosts(*command, env=fabric.sandbox.preloading("hasty_clock"))
+    assert "t_typical" in client.stdout

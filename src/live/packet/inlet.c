@@ -54,6 +54,7 @@ void vb_inlet_take_one(const struct vb_parcel *parcel, uint64_t queued_bytes)
         vb_service_is_reliable(frame.packet.opcode & VB_SERVICE_MASK)) {
         vb_egress_mark(&last_queue, queued_bytes, &marking, &frame.packet);
     }
+    vb_sender_before_reply(envelope.qpn);
     vb_receiver_on_frame(envelope, &frame);
 }
 

@@ -175,7 +175,7 @@ static void take_connected(struct vb_receiver *receiver, const struct vb_frame *
     }
     report_failure(receiver);
     if (vb_service_is_reliable(receiver->settings.service) && vb_responder_has_answers(responder)) {
-        vb_task_make_ready(&receiver->task);
+        vb_task_make_urgent(&receiver->task);
     }
 }
 

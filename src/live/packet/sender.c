@@ -245,6 +245,15 @@ void vb_packets_advance(struct vb_qp *qp)
     }
 }
 
+/* On hardware a send completes before the peer's reply to it can arrive, and a program whose queues
+ * share a channel counts on that. So this cannot wait for the sender's turn. */
+static void complete_finished(struct vb_sender *sender)
+{
+    if (is_active(sender) && sender->has_begun) {
+        reap(sender, take_receipts(sender));
+    }
+}
+
 void vb_sender_on_frame(uint32_t qpn, const struct vb_frame *frame)
 {
     struct vb_sender *sender = vb_engines_of(qpn)->sender;
@@ -262,8 +271,21 @@ void vb_sender_on_frame(uint32_t qpn, const struct vb_frame *frame)
                        is_atomic ? VB_ATOMIC_BYTES : packet.payload_bytes, true);
         vb_visit_end(vb_station.visitor);
     }
+    complete_finished(sender);
     vb_spin_unlock(&sender->qp->sends.lock);
     vb_task_make_ready(&sender->task);
+}
+
+void vb_sender_before_reply(uint32_t qpn)
+{
+    struct vb_sender *sender = vb_engines_of(qpn)->sender;
+    if (sender != NULL && sender->receipts_taken != sender->receipts_given) {
+        vb_spin_lock(&sender->qp->sends.lock);
+        sender->receipts_taken = sender->receipts_given; /* A reply may outrun its receipt. */
+        complete_finished(sender);
+        vb_spin_unlock(&sender->qp->sends.lock);
+        vb_task_make_ready(&sender->task);
+    }
 }
 
 /* One block holds the sender and its arrays. */

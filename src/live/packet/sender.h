@@ -42,8 +42,10 @@ static inline uint32_t vb_sender_in_flight(const struct vb_sender *sender)
     return sender->requester.posted - sender->requester.reaped;
 }
 
-/* These two need the station's lock, and not the send queue's. */
+/* These three need the station's lock, and not the send queue's. */
 void vb_sender_on_frame(uint32_t qpn, const struct vb_frame *frame);
+/* A request has come for the queue pair. Unreliable sends have no ACK to complete them first. */
+void vb_sender_before_reply(uint32_t qpn);
 void vb_sender_destroy(struct vb_sender *sender);
 
 /* feed.c: hands the engine what is new in the backlog, and gives when to do so again. */

@@ -163,6 +163,12 @@ void vb_task_make_ready(struct vb_task *task)
     vb_list_append(&own.ready, &task->queued);
 }
 
+void vb_task_make_urgent(struct vb_task *task)
+{
+    vb_list_remove(&task->queued);
+    vb_list_append(own.ready.next, &task->queued);
+}
+
 void vb_task_hand_in(struct vb_task *task)
 {
     if (!atomic_exchange(&task->is_handed_in, true)) {

@@ -69,6 +69,8 @@ uint64_t vb_station_time_ns(uint64_t ps);
 
 void vb_task_init(struct vb_task *task, void (*run)(struct vb_task *task));
 void vb_task_make_ready(struct vb_task *task);
+/* For an answer, which must leave before whatever the program has posted in reply. */
+void vb_task_make_urgent(struct vb_task *task);
 /* Makes it ready in the next round. */
 void vb_task_hand_in(struct vb_task *task);
 /* Replaces its timer. */
