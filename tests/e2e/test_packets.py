@@ -195,6 +195,6 @@ def test_bad_congestion_control_is_refused(sandbox, name, cause):
 def test_a_send_completes_before_its_reply_arrives(start_fabric, transport):
     """With events, perftest takes whichever comes first for the send's completion."""
     fabric = start_fabric("pair", "--path", "packet")
-    command = ("ib_send_lat", "-F", "-e", "-n", 5, "-c", transport)
+    command = ("ib_send_lat", "-F", "-e", "-n", 200, "-c", transport)
     _, client = fabric.between_hosts(*command, env=fabric.sandbox.preloading("hasty_clock"))
     assert "t_typical" in client.stdout

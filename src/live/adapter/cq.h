@@ -47,6 +47,7 @@ struct vb_cq {
     struct vb_list channel_link;
     struct vb_pd *parent_domain;
     uint32_t completion_events_fetched;
+    _Atomic uint64_t tail_at_arming;
     uint32_t async_events_fetched;
     bool ignores_overrun;
     bool has_overrun;

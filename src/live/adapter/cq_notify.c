@@ -57,6 +57,7 @@ int vb_cq_arm(struct ibv_cq *cq, int solicited_only)
         return 0;
     }
     vb_packets_before_sleep();
+    own->tail_at_arming = atomic_load(&own->ring->reader.ring->tail);
     const uint32_t wanted = solicited_only ? VB_ARMED_SOLICITED : VB_ARMED_ANY;
     uint32_t arming = 0;
     do {
@@ -84,7 +85,9 @@ static void fire_for_leftovers(struct vb_channel *channel)
     vb_spin_lock(&channel->lock);
     VB_LIST_EACH (link, &channel->cqs) {
         struct vb_cq *cq = VB_CONTAINER(link, struct vb_cq, channel_link);
-        if ((atomic_load(&cq->shared->arming) & VB_ARMED_ANY) != 0 && vb_cq_holds_completions(cq)) {
+        /* The producer of a later completion is about to fire, which would make two events. */
+        if ((atomic_load(&cq->shared->arming) & VB_ARMED_ANY) != 0 && vb_cq_holds_completions(cq) &&
+            atomic_load(&cq->ring->reader.ring->head) < cq->tail_at_arming) {
             if ((fcntl(channel->verbs.fd, F_GETFL) & O_NONBLOCK) == 0) {
                 fire(cq, VB_ARMED_ANY);
             }
