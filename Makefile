@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 PYTEST = VERBENA_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B -m pytest
 
-.PHONY: all everything sanitized demo test test-outside lint format bench validation clean
+.PHONY: all everything sanitized demo test test-outside test-gpu lint format bench validation clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -38,6 +38,9 @@ test: lint everything sanitized
 test-outside: everything
 	@scripts/need-packages browser
 	$(PYTEST) -m outside
+
+test-gpu: everything
+	$(PYTEST) tests/gpu
 
 lint: everything
 	@scripts/need-packages lint
