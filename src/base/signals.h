@@ -12,3 +12,13 @@ static inline sigset_t vb_stop_signals(void)
     sigaddset(&signals, SIGHUP);
     return signals;
 }
+
+/* Blocks every signal in this thread, and returns the mask to put back. */
+static inline sigset_t vb_block_signals(void)
+{
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    return previous;
+}

@@ -1,6 +1,7 @@
 #include "capture/recorder.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "live/fabric/control.h"
 #include "wire/crc.h"
 #include "wire/frame.h"
@@ -8,7 +9,6 @@
 #include <endian.h>
 #include <errno.h>
 #include <pcap/pcap.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -127,14 +127,8 @@ bool vb_recorder_start(struct vb_recorder *recorder, FILE *stream, struct vb_err
         return vb_fail_errno(error, "cannot write the capture");
     }
     /* Signals are for the command, and a reader that goes away is a failed write. */
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    const int cause = pthread_create(&recorder->thread, NULL, record_frames, recorder);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    errno = cause;
-    return cause == 0 || vb_fail_errno(error, "cannot start the capture's thread");
+    errno = vb_thread_start(&recorder->thread, record_frames, recorder);
+    return errno == 0 || vb_fail_errno(error, "cannot start the capture's thread");
 }
 
 bool vb_recorder_stop(struct vb_recorder *recorder, struct vb_error *error)
