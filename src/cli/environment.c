@@ -1,8 +1,11 @@
 #include "cli/environment.h"
 
+#include "cli/inherited.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,7 +65,18 @@ static bool preload(const char *libraries, const char *name)
     return vb_path_join(path, libraries, name) && prepend("LD_PRELOAD", path);
 }
 
-bool vb_environment_enter(const char *folder, const struct vb_host *host, struct vb_error *error)
+/* NCCL takes ranks with one host id for neighbours, and leaves the network out between them. */
+static bool name_host(const struct vb_fabric *fabric, const struct vb_host *host)
+{
+    char id[VB_HOST_NAME_MAX + sizeof "-0123456789abcdef"];
+    snprintf(id, sizeof id, "%s-%016" PRIx64, host->name, fabric->nonce);
+    /* Containers export HOSTNAME, and shells then take it on trust. */
+    return setenv(VB_ENV_HOST, host->name, 1) == 0 && setenv("NCCL_HOSTID", id, 1) == 0 &&
+           (getenv("HOSTNAME") == NULL || setenv("HOSTNAME", host->name, 1) == 0);
+}
+
+bool vb_environment_enter(const char *folder, const struct vb_fabric *fabric,
+                          const struct vb_host *host, struct vb_error *error)
 {
     if (host->is_remote) {
         return vb_fail_usage(error, "%s is on another machine; run its commands there", host->name);
@@ -73,11 +87,8 @@ bool vb_environment_enter(const char *folder, const struct vb_host *host, struct
     }
     /* A program built with AddressSanitizer otherwise refuses to run behind any preload. */
     bool stored = prepend("ASAN_OPTIONS", "verify_asan_link_order=0") &&
-                  setenv(VB_ENV_FABRIC, folder, 1) == 0 && setenv(VB_ENV_HOST, host->name, 1) == 0;
-    /* Containers export the name, and shells then take it on trust. */
-    if (stored && getenv("HOSTNAME") != NULL) {
-        stored = setenv("HOSTNAME", host->name, 1) == 0;
-    }
+                  setenv(VB_ENV_FABRIC, folder, 1) == 0 && name_host(fabric, host) &&
+                  vb_inherited_restore(&fabric->settings);
     for (size_t i = 0; stored && i < VB_COUNT(preloaded); i++) {
         stored = preload(libraries, preloaded[i]);
     }

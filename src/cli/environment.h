@@ -7,7 +7,8 @@
 bool vb_find_libraries(char folder[PATH_MAX], struct vb_error *error);
 
 /* Sets this process's environment, for the programs that it goes on to start. */
-bool vb_environment_enter(const char *folder, const struct vb_host *host, struct vb_error *error);
+bool vb_environment_enter(const char *folder, const struct vb_fabric *fabric,
+                          const struct vb_host *host, struct vb_error *error);
 
 /* Replaces this process with `command`, searched for on PATH. If that fails, it exits as a shell
  * does: 127 when there is no such program, 126 otherwise. */

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <errno.h>
 #include <string.h>
 
 static const struct {
@@ -55,6 +54,12 @@ static const struct {
     [VB_OPTION_OUTPUT] = {"--output", "FILE", "write to this file; also -o"},
     [VB_OPTION_PARTITIONS] = {"--partitions", "FILE", "partitions, in the form of OpenSM's file"},
     [VB_OPTION_SCENARIO] = {"--scenario", "FILE", "faults at set times after the fabric is up"},
+    [VB_OPTION_DIRECT_VERBS] = {"--direct-verbs", NULL, "offer libmlx5's direct verbs and rings"},
+    [VB_OPTION_LIMIT] = {"--limit", "LIST", "lower the adapters' limits: max_qp=16,max_cqe=255"},
+    [VB_OPTION_MEMLOCK] = {"--memlock", "SIZE",
+                           "what a process may register; `ulimit` for its own limit"},
+    [VB_OPTION_FAST_TIMERS] = {"--fast-timers", "N", "make the retry timers N times shorter"},
+    [VB_OPTION_EXPLAIN] = {"--explain", NULL, "say why each call or completion failed"},
     [VB_OPTION_RATE] = {"--rate", "RATE", "to degrade to: Gb/s, or as in 1x, EDR or 2xHDR"},
     [VB_OPTION_TIMES] = {"--count", "N", "how often to flap (default: until interrupted)"},
     [VB_OPTION_DOWN_TIME] = {"--down", "TIME", "how long a flap stays down (default: 500ms)"},
@@ -78,22 +83,9 @@ static const struct {
     [VB_OPTION_HELP] = {"--help", NULL, "print this text"},
 };
 
-/* Names that the command line reserves for features which this release lacks. */
-static const char *const reserved_switches[] = {"--direct-verbs", "--sanitize"};
-
-bool vb_refuse_unsupported(const char *what, struct vb_error *error)
-{
-    return vb_fail_usage(error, "%s: %s in this release", what, strerror(EOPNOTSUPP));
-}
-
 static bool find_option(const char *name, uint64_t taken, enum vb_option *option,
                         struct vb_error *error)
 {
-    for (size_t i = 0; i < VB_COUNT(reserved_switches); i++) {
-        if ((taken & VB_TAKES_SHAPE) != 0 && strcmp(name, reserved_switches[i]) == 0) {
-            return vb_refuse_unsupported(name, error);
-        }
-    }
     const char *names[VB_OPTION_COUNT + 1] = {NULL};
     enum vb_option options[VB_OPTION_COUNT];
     size_t count = 0;

@@ -23,6 +23,12 @@ enum vb_option {
     VB_OPTION_SL2VL,
     VB_OPTION_SWEEP_DELAY,
     VB_OPTION_SCENARIO,
+    VB_OPTION_DIRECT_VERBS,
+    VB_OPTION_LIMIT,
+    VB_OPTION_MEMLOCK,
+    VB_OPTION_FAST_TIMERS,
+    /* These hold for a command and all that it starts, or for every command on a new fabric. */
+    VB_OPTION_EXPLAIN,
     /* These do not. */
     VB_OPTION_NAME,
     VB_OPTION_HOST,
@@ -102,5 +108,3 @@ struct vb_graph_choice vb_options_fabric(const struct vb_options *options);
 
 /* "--fabric" and so on. */
 const char *vb_option_name(enum vb_option option);
-/* For what the command line reserves and this release lacks. Returns false. */
-bool vb_refuse_unsupported(const char *what, struct vb_error *error);

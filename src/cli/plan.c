@@ -1,6 +1,8 @@
 #include "cli/plan.h"
 
 #include "base/clock.h"
+#include "cli/inherited.h"
+#include "cli/limits.h"
 #include "cli/machines.h"
 #include "congestion/algorithms.h"
 #include "daemon/credit_loop.h"
@@ -87,13 +89,14 @@ static bool read_settings(const struct vb_options *options, struct vb_fabric_set
     const char *bits = options->value[VB_OPTION_LMC];
     uint64_t lmc = settings->lmc;
     const bool read =
-        read_modes(options, settings, error) &&
+        read_modes(options, settings, error) && vb_limits_read(options, settings, error) &&
         (scale == NULL || read_time_scale(scale, &settings->time_scale, error)) &&
         (lanes == NULL || read_sl_to_vl(lanes, &settings->sl_to_vl, error)) &&
         (bits == NULL || vb_parse_number("--lmc", bits, 0, VB_LMC_MAX, &lmc, error)) &&
         (delay == NULL || vb_parse_duration(delay, &settings->sweep_delay_ns, error) ||
          vb_fail_within(error, "--sweep-delay"));
     settings->lmc = (uint8_t)lmc;
+    settings->direct_verbs |= options->value[VB_OPTION_DIRECT_VERBS] != NULL;
     settings->paced |= options->value[VB_OPTION_PACED] != NULL || scale != NULL;
     if (options->value[VB_OPTION_FABRIC] != NULL) {
         snprintf(settings->source, sizeof settings->source, "%s", options->value[VB_OPTION_FABRIC]);
@@ -188,12 +191,14 @@ bool vb_plan_start(const struct vb_options *options, struct vb_fabric_plan *plan
         .source = "pair",
         .lmc = VB_LMC_FROM_FILE,
         .time_scale = 1,
+        .timer_divisor = 1,
         .sweep_delay_ns = 10 * VB_NS_PER_MS,
         .sl_to_vl = VB_DEFAULT_SL_TO_VL,
     };
     struct vb_key key;
     const bool started =
         read_settings(options, &plan->settings, error) &&
+        vb_inherited_store(options, &plan->settings, error) &&
         vb_graph_load(&plan->graph, &choice, error) && check_manager(options, plan, error) &&
         read_files(options, plan, error) && read_congestion(options, plan, error) &&
         (plan->settings.path == VB_PATH_DIRECT || vb_crc32_load(error)) &&
@@ -237,13 +242,16 @@ static const char *word_in_effect(const struct vb_fabric *fabric, enum vb_option
 static bool has_same_numbers(const struct vb_fabric_settings *a, const struct vb_fabric_settings *b)
 {
     return a->lmc == b->lmc && a->paced == b->paced && a->time_scale == b->time_scale &&
-           a->sweep_delay_ns == b->sweep_delay_ns && a->sl_to_vl == b->sl_to_vl;
+           a->sweep_delay_ns == b->sweep_delay_ns && a->sl_to_vl == b->sl_to_vl &&
+           a->direct_verbs == b->direct_verbs && a->timer_divisor == b->timer_divisor &&
+           a->memlock_bytes == b->memlock_bytes &&
+           memcmp(a->limits, b->limits, sizeof a->limits) == 0;
 }
 
 bool vb_plan_matches(const struct vb_options *options, const struct vb_fabric *fabric,
                      struct vb_error *error)
 {
-    for (enum vb_option option = 0; (VB_TAKES_SHAPE & VB_TAKES(option)) != 0; option++) {
+    for (enum vb_option option = 0; option < VB_OPTION_EXPLAIN; option++) {
         const char *asked = options->value[option];
         const char *actual = word_in_effect(fabric, option);
         struct vb_options alone = {0};

@@ -57,7 +57,8 @@ _Noreturn static void become_rank(const struct job *job, int pipes[STREAMS][2])
         dup2(pipes[0][1], STDOUT_FILENO) < 0 || dup2(pipes[1][1], STDERR_FILENO) < 0 ||
         !set_number(VB_ENV_RANK, job->started) || !set_number(VB_ENV_SIZE, plan->hosts->count)) {
         vb_fail_errno(&error, "cannot start %s", plan->command[0]);
-    } else if (vb_environment_enter(plan->folder, job->ranks[job->started].host, &error)) {
+    } else if (vb_environment_enter(plan->folder, plan->fabric, job->ranks[job->started].host,
+                                    &error)) {
         sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
         vb_execute(plan->command);
     }

@@ -4,6 +4,7 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/inherited.h"
 #include "cli/plan.h"
 #include "cli/ranks.h"
 #include "cli/record.h"
@@ -23,7 +24,7 @@ static bool enter_host(const struct vb_options *options, const char *folder,
         host++;
     }
     return (name == NULL || vb_fabric_find_host(fabric, name, &host, error)) &&
-           vb_environment_enter(folder, vb_fabric_host(fabric, host), error);
+           vb_environment_enter(folder, fabric, vb_fabric_host(fabric, host), error);
 }
 
 /* Runs the command under this process's watch, on one host or on several. */
@@ -108,6 +109,9 @@ int vb_run_watched(const struct vb_options *options, struct vb_run_watcher *watc
     }
     if (options->value[VB_OPTION_HOST] != NULL && options->value[VB_OPTION_HOSTS] != NULL) {
         vb_fail_usage(&error, "give either --host or --hosts, not both");
+        return vb_error_report(&error);
+    }
+    if (!vb_inherited_export(options, &error)) {
         return vb_error_report(&error);
     }
     const bool joins = options->value[VB_OPTION_NAME] != NULL || getenv(VB_ENV_FABRIC) != NULL;

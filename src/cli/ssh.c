@@ -139,7 +139,7 @@ int vb_command_ssh(const struct vb_options *options)
         (fabric = vb_running_open(options, folder, &error)) == NULL ||
         !find_host(fabric, session.host, &host, &error) ||
         (!vb_fabric_host(fabric, host)->is_remote &&
-         !vb_environment_enter(folder, vb_fabric_host(fabric, host), &error))) {
+         !vb_environment_enter(folder, fabric, vb_fabric_host(fabric, host), &error))) {
         return vb_error_report(&error);
     }
     char *line = NULL;

@@ -16,6 +16,21 @@
 const char *const vb_memory_mode_names[] = {"auto", "copy", NULL};
 const char *const vb_path_mode_names[] = {"direct", "packet", NULL};
 const char *const vb_manager_mode_names[] = {"builtin", "none", NULL};
+const char *const vb_limit_names[VB_LIMIT_COUNT + 1] = {
+    [VB_LIMIT_QP] = "max_qp",
+    [VB_LIMIT_QP_WR] = "max_qp_wr",
+    [VB_LIMIT_SGE] = "max_sge",
+    [VB_LIMIT_CQ] = "max_cq",
+    [VB_LIMIT_CQE] = "max_cqe",
+    [VB_LIMIT_MR] = "max_mr",
+    [VB_LIMIT_MR_SIZE] = "max_mr_size",
+    [VB_LIMIT_PD] = "max_pd",
+    [VB_LIMIT_AH] = "max_ah",
+    [VB_LIMIT_SRQ] = "max_srq",
+    [VB_LIMIT_SRQ_WR] = "max_srq_wr",
+    [VB_LIMIT_RD_ATOM] = "max_qp_rd_atom",
+    [VB_LIMIT_INLINE] = "max_inline_data",
+};
 
 static const char magic[8] = "verbena";
 

@@ -11,7 +11,9 @@
 #include <stdatomic.h>
 
 /* Covers the state, the control messages and the arena. Processes of one fabric must agree. */
-#define VB_LIVE_VERSION 2
+#define VB_LIVE_VERSION 3
+
+#define VB_ENV_EXPLAIN "VERBENA_EXPLAIN" /* Set by --explain. */
 
 #define VB_HOST_NAME_MAX VB_NODE_NAME_MAX
 #define VB_NO_ADAPTER VB_NONE
@@ -155,6 +157,30 @@ enum vb_section {
     VB_SECTION_COUNT,
 };
 
+/* The limits of a device that the user can lower. */
+enum vb_limit {
+    VB_LIMIT_QP,
+    VB_LIMIT_QP_WR,
+    VB_LIMIT_SGE,
+    VB_LIMIT_CQ,
+    VB_LIMIT_CQE,
+    VB_LIMIT_MR,
+    VB_LIMIT_MR_SIZE,
+    VB_LIMIT_PD,
+    VB_LIMIT_AH,
+    VB_LIMIT_SRQ,
+    VB_LIMIT_SRQ_WR,
+    VB_LIMIT_RD_ATOM,
+    VB_LIMIT_INLINE,
+    VB_LIMIT_COUNT,
+};
+
+/* Indexed by the enum, and ends with NULL. */
+extern const char *const vb_limit_names[];
+
+/* Each process is held to its own RLIMIT_MEMLOCK. */
+#define VB_MEMLOCK_ULIMIT UINT64_MAX
+
 /* What the user chose. */
 struct vb_fabric_settings {
     char source[256]; /* The preset, or the file's name. */
@@ -169,6 +195,12 @@ struct vb_fabric_settings {
     uint64_t sweep_delay_ns; /* From a link's change to the manager's answer. */
     uint64_t sl_to_vl;
     struct vb_tunnel_settings tunnel;
+    bool direct_verbs;
+    uint32_t timer_divisor;          /* Retry and RNR timers are this many times shorter. */
+    uint64_t limits[VB_LIMIT_COUNT]; /* 0 leaves the card's own. */
+    uint64_t memlock_bytes;          /* What a process may register; 0 for no limit. */
+    /* For every command on the fabric: strings NAME=VALUE, up to an empty one. */
+    char environment[2048];
 };
 
 struct vb_fabric {
@@ -246,6 +278,13 @@ static inline const struct vb_port_state *vb_adapter_port(const struct vb_adapte
 static inline bool vb_adapter_is_active(const struct vb_adapter *adapter)
 {
     return vb_adapter_port(adapter)->logical == VB_PORT_ACTIVE;
+}
+
+/* The lower of the card's own limit and the user's. */
+static inline uint64_t vb_limit(const struct vb_fabric *fabric, enum vb_limit limit, uint64_t own)
+{
+    const uint64_t lowered = fabric->settings.limits[limit];
+    return lowered != 0 && lowered < own ? lowered : own;
 }
 
 static inline bool vb_fabric_spans_machines(const struct vb_fabric *fabric)
