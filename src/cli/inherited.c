@@ -14,7 +14,7 @@ static const struct inherited {
 static const char *value_of(const struct vb_options *options, const struct inherited *row)
 {
     const char *value = options->value[row->option];
-    return value != NULL && *value == '\0' ? "1" : value;
+    return value != NULL && vb_option_is_switch(row->option) ? "1" : value;
 }
 
 bool vb_inherited_export(const struct vb_options *options, struct vb_error *error)
@@ -26,6 +26,19 @@ bool vb_inherited_export(const struct vb_options *options, struct vb_error *erro
         }
     }
     return true;
+}
+
+void vb_inherited_print(FILE *stream)
+{
+    for (const struct inherited *row = table; row < table + VB_COUNT(table); row++) {
+        const char *value = getenv(row->variable);
+        if (value != NULL) {
+            fprintf(stream, " %s", vb_option_name(row->option));
+        }
+        if (value != NULL && !vb_option_is_switch(row->option)) {
+            vb_print_shell_word(stream, value);
+        }
+    }
 }
 
 bool vb_inherited_store(const struct vb_options *options, struct vb_fabric_settings *settings,

@@ -6,6 +6,9 @@
 
 /* Puts those that are given into this process's environment. */
 bool vb_inherited_export(const struct vb_options *options, struct vb_error *error);
+/* Writes those that are in this process's environment as options for a shell, each after a space.
+ */
+void vb_inherited_print(FILE *stream);
 
 /* Keeps those that are given with a new fabric. */
 bool vb_inherited_store(const struct vb_options *options, struct vb_fabric_settings *settings,

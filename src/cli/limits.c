@@ -6,7 +6,6 @@
 #include <strings.h>
 
 enum {
-    LIST_BYTES_MAX = 1024,
     TIMER_DIVISOR_MAX = 1000000,
 };
 
@@ -34,10 +33,8 @@ static bool read_limit(char *item, uint64_t limits[VB_LIMIT_COUNT], struct vb_er
 
 static bool read_limits(const char *text, uint64_t limits[VB_LIMIT_COUNT], struct vb_error *error)
 {
-    char list[LIST_BYTES_MAX + 1];
-    if (snprintf(list, sizeof list, "%s", text) > LIST_BYTES_MAX) {
-        return vb_fail_usage(error, "--limit takes at most %d bytes", LIST_BYTES_MAX);
-    }
+    char list[VB_LIST_BYTES_MAX + 1];
+    snprintf(list, sizeof list, "%s", text);
     for (char *rest = list; rest != NULL;) {
         rest += strspn(rest, " ");
         if (!read_limit(strsep(&rest, ","), limits, error)) {

@@ -7,7 +7,7 @@ struct command {
     const char *name;
     const char *usage;
     const char *summary;
-    uint64_t options;
+    const enum vb_option *options;
     enum vb_operands operands;
     int (*run)(const struct vb_options *options);
 };
@@ -15,62 +15,60 @@ struct command {
 static const struct command commands[] = {
     {"run", "[OPTION...] -- COMMAND...",
      "Run a command on a host, in a private fabric unless it joins one",
-     VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_HOST) |
-         VB_TAKES(VB_OPTION_HOSTS) | VB_TAKES(VB_OPTION_RECORD),
+     VB_TAKES(VB_OPTIONS_SHAPE, VB_OPTIONS_INHERITED, VB_OPTION_NAME, VB_OPTION_HOST,
+              VB_OPTION_HOSTS, VB_OPTION_RECORD),
      VB_OPERANDS_COMMAND, vb_command_run},
     {"ssh", "[OPTION...] [SSH-OPTION...] HOST [COMMAND...]",
      "Stand in for ssh, so that a launcher such as mpirun can reach hosts",
-     VB_TAKES(VB_OPTION_NAME), VB_OPERANDS_FOREIGN, vb_command_ssh},
+     VB_TAKES(VB_OPTIONS_INHERITED, VB_OPTION_NAME), VB_OPERANDS_FOREIGN, vb_command_ssh},
     {"up", "[FABRIC] [OPTION...]", "Start a fabric that outlives commands",
-     VB_TAKES_SHAPE | VB_TAKES_MACHINES | VB_TAKES(VB_OPTION_NAME), VB_OPERANDS_FABRIC,
-     vb_command_up},
+     VB_TAKES(VB_OPTIONS_SHAPE, VB_OPTIONS_INHERITED, VB_OPTIONS_MACHINES, VB_OPTION_NAME),
+     VB_OPERANDS_FABRIC, vb_command_up},
     {"down", "[OPTION...]", "Stop a fabric and remove all that it had", VB_TAKES(VB_OPTION_NAME),
      VB_OPERANDS_NONE, vb_command_down},
     {"status", "[OPTION...]", "Show a fabric's hosts, ports, faults and use",
-     VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_JSON), VB_OPERANDS_NONE, vb_command_status},
-    {"sim", "", "Simulate a workload on a fabric", 0, VB_OPERANDS_OWN, vb_command_sim},
+     VB_TAKES(VB_OPTION_NAME, VB_OPTION_JSON), VB_OPERANDS_NONE, vb_command_status},
+    {"sim", "", "Simulate a workload on a fabric", VB_TAKES(VB_OPTION_HELP), VB_OPERANDS_OWN,
+     vb_command_sim},
     {"top", "[OPTION...]", "Show a fabric's busiest ports, as they change",
-     VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_INTERVAL) | VB_TAKES(VB_OPTION_FRAMES),
-     VB_OPERANDS_NONE, vb_command_top},
+     VB_TAKES(VB_OPTION_NAME, VB_OPTION_INTERVAL, VB_OPTION_FRAMES), VB_OPERANDS_NONE,
+     vb_command_top},
     {"ui", "[OPTION...]", "Serve a fabric's dashboard, and its metrics for Prometheus",
-     VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_LISTEN), VB_OPERANDS_NONE, vb_command_ui},
+     VB_TAKES(VB_OPTION_NAME, VB_OPTION_LISTEN), VB_OPERANDS_NONE, vb_command_ui},
     {"export", "[FABRIC] [OPTION...]", "Write a fabric for another tool, or as a file to edit",
-     VB_TAKES_FABRIC | VB_TAKES(VB_OPTION_FORMAT) | VB_TAKES(VB_OPTION_OUTPUT), VB_OPERANDS_FABRIC,
+     VB_TAKES(VB_OPTIONS_FABRIC, VB_OPTION_FORMAT, VB_OPTION_OUTPUT), VB_OPERANDS_FABRIC,
      vb_command_export},
     {"plan", "--system SYSTEM --nodes N [OPTION...]",
      "Design a GPU cluster's fabric, with its parts and cabling",
-     VB_TAKES(VB_OPTION_SYSTEM) | VB_TAKES(VB_OPTION_NODES) | VB_TAKES(VB_OPTION_GPUS) |
-         VB_TAKES(VB_OPTION_ADAPTER) | VB_TAKES(VB_OPTION_LINK_LAYER) | VB_TAKES(VB_OPTION_SWITCH) |
-         VB_TAKES(VB_OPTION_OVERSUBSCRIPTION) | VB_TAKES(VB_OPTION_MANAGEMENT) |
-         VB_TAKES(VB_OPTION_PRICES) | VB_TAKES(VB_OPTION_CABLES) | VB_TAKES(VB_OPTION_DIAGRAM) |
-         VB_TAKES(VB_OPTION_OUTPUT) | VB_TAKES(VB_OPTION_HTML) | VB_TAKES(VB_OPTION_JSON),
+     VB_TAKES(VB_OPTION_SYSTEM, VB_OPTION_NODES, VB_OPTION_GPUS, VB_OPTION_ADAPTER,
+              VB_OPTION_LINK_LAYER, VB_OPTION_SWITCH, VB_OPTION_OVERSUBSCRIPTION,
+              VB_OPTION_MANAGEMENT, VB_OPTION_PRICES, VB_OPTION_CABLES, VB_OPTION_DIAGRAM,
+              VB_OPTION_OUTPUT, VB_OPTION_HTML, VB_OPTION_JSON),
      VB_OPERANDS_NONE, vb_command_plan},
     {"check", "[FABRIC] [OPTION...]",
      "Find faults and their cost in a design, a survey of a real fabric, or a running one",
-     VB_TAKES_FABRIC | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_AGAINST) |
-         VB_TAKES(VB_OPTION_ROUTING) | VB_TAKES(VB_OPTION_HTML) | VB_TAKES(VB_OPTION_JSON),
+     VB_TAKES(VB_OPTIONS_FABRIC, VB_OPTION_NAME, VB_OPTION_AGAINST, VB_OPTION_ROUTING,
+              VB_OPTION_HTML, VB_OPTION_JSON),
      VB_OPERANDS_FABRIC, vb_command_check},
     {"compare", "A B [OPTION...]", "Put two designs side by side, on the same workloads",
-     VB_TAKES(VB_OPTION_WORKLOAD) | VB_TAKES(VB_OPTION_SIZE) | VB_TAKES(VB_OPTION_LEVEL) |
-         VB_TAKES(VB_OPTION_PRICES) | VB_TAKES(VB_OPTION_HTML) | VB_TAKES(VB_OPTION_JSON),
+     VB_TAKES(VB_OPTION_WORKLOAD, VB_OPTION_SIZE, VB_OPTION_LEVEL, VB_OPTION_PRICES, VB_OPTION_HTML,
+              VB_OPTION_JSON),
      VB_OPERANDS_WORDS, vb_command_compare},
     {"link", "down|up|degrade|drop|flap PORT [OPTION...]",
      "Pull, mend, slow down, impair or flap the cable of a port, such as node1/mlx5_0 or leaf1/7",
-     VB_TAKES_FAULT | VB_TAKES(VB_OPTION_RATE) | VB_TAKES(VB_OPTION_TIMES) |
-         VB_TAKES(VB_OPTION_DOWN_TIME) | VB_TAKES(VB_OPTION_UP_TIME) | VB_TAKES(VB_OPTION_LOSS) |
-         VB_TAKES(VB_OPTION_CORRUPT) | VB_TAKES(VB_OPTION_DUPLICATE) | VB_TAKES(VB_OPTION_REORDER) |
-         VB_TAKES(VB_OPTION_SEED),
+     VB_TAKES(VB_OPTIONS_FAULT, VB_OPTION_RATE, VB_OPTION_TIMES, VB_OPTION_DOWN_TIME,
+              VB_OPTION_UP_TIME, VB_OPTION_LOSS, VB_OPTION_CORRUPT, VB_OPTION_DUPLICATE,
+              VB_OPTION_REORDER, VB_OPTION_SEED),
      VB_OPERANDS_WORDS, vb_command_link},
-    {"switch", "down|up NAME [OPTION...]", "Turn a switch or a router off or on", VB_TAKES_FAULT,
-     VB_OPERANDS_WORDS, vb_command_switch},
+    {"switch", "down|up NAME [OPTION...]", "Turn a switch or a router off or on",
+     VB_TAKES(VB_OPTIONS_FAULT), VB_OPERANDS_WORDS, vb_command_switch},
     {"capture", "-w FILE [OPTION...] [-- COMMAND...]",
      "Write packets as pcap: of a running fabric, or while a command runs as with `run`",
-     VB_TAKES_SHAPE | VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_HOST) |
-         VB_TAKES(VB_OPTION_HOSTS) | VB_TAKES(VB_OPTION_WRITE) | VB_TAKES(VB_OPTION_PORT) |
-         VB_TAKES(VB_OPTION_QP) | VB_TAKES(VB_OPTION_PACKETS),
+     VB_TAKES(VB_OPTIONS_SHAPE, VB_OPTIONS_INHERITED, VB_OPTION_NAME, VB_OPTION_HOST,
+              VB_OPTION_HOSTS, VB_OPTION_WRITE, VB_OPTION_PORT, VB_OPTION_QP, VB_OPTION_PACKETS),
      VB_OPERANDS_COMMAND, vb_command_capture},
     {"scenario", "FILE [OPTION...]", "Play a file of timed faults on a running fabric",
-     VB_TAKES_FAULT, VB_OPERANDS_WORDS, vb_command_scenario},
+     VB_TAKES(VB_OPTIONS_FAULT), VB_OPERANDS_WORDS, vb_command_scenario},
 };
 
 static const char *command_name(VB_UNUSED const void *choices, size_t index)

@@ -83,14 +83,22 @@ static const struct {
     [VB_OPTION_HELP] = {"--help", NULL, "print this text"},
 };
 
-static bool find_option(const char *name, uint64_t taken, enum vb_option *option,
+static bool is_taken(const enum vb_option *taken, enum vb_option option)
+{
+    while (*taken != VB_OPTION_COUNT && *taken != option) {
+        taken++;
+    }
+    return *taken == option || option == VB_OPTION_HELP;
+}
+
+static bool find_option(const char *name, const enum vb_option *taken, enum vb_option *option,
                         struct vb_error *error)
 {
     const char *names[VB_OPTION_COUNT + 1] = {NULL};
     enum vb_option options[VB_OPTION_COUNT];
     size_t count = 0;
     for (enum vb_option candidate = 0; candidate < VB_OPTION_COUNT; candidate++) {
-        if ((taken & VB_TAKES(candidate)) != 0) {
+        if (is_taken(taken, candidate)) {
             options[count] = candidate;
             names[count++] = table[candidate].name;
         }
@@ -104,8 +112,19 @@ static bool find_option(const char *name, uint64_t taken, enum vb_option *option
     return true;
 }
 
+/* A list may be given in several parts. */
+static bool extend(struct vb_options *options, enum vb_option option,
+                   char list[VB_LIST_BYTES_MAX + 1], const char *value, struct vb_error *error)
+{
+    const size_t used = strlen(list);
+    const size_t room = VB_LIST_BYTES_MAX + 1 - used;
+    options->value[option] = list;
+    return (size_t)snprintf(list + used, room, "%s%s", used > 0 ? "," : "", value) < room ||
+           vb_fail_usage(error, "%s takes at most %d bytes", table[option].name, VB_LIST_BYTES_MAX);
+}
+
 /* Reads `--name value` or `--name=value`, and leaves `*words` at the last word used. */
-static bool read_option(struct vb_options *options, char ***words, uint64_t taken,
+static bool read_option(struct vb_options *options, char ***words, const enum vb_option *taken,
                         struct vb_error *error)
 {
     char name[104];
@@ -125,13 +144,20 @@ static bool read_option(struct vb_options *options, char ***words, uint64_t take
     if (value == NULL || strcmp(value, "--") == 0) {
         return vb_fail_usage(error, "%s needs a value: %s", name, table[option].help);
     }
+    if (option == VB_OPTION_LIMIT) {
+        return extend(options, option, options->limits, value, error);
+    }
     options->value[option] = value;
     return true;
 }
 
-bool vb_options_parse(struct vb_options *options, char **words, uint64_t taken,
+bool vb_options_parse(struct vb_options *options, char **words, const enum vb_option *taken,
                       enum vb_operands operands, struct vb_error *error)
 {
+    const size_t most_words = operands == VB_OPERANDS_PHRASE  ? VB_OPERANDS_MAX
+                              : operands == VB_OPERANDS_WORDS ? 2
+                                                              : 0;
+    size_t word_count = 0;
     *options = (struct vb_options){0};
     for (; operands != VB_OPERANDS_OWN && *words != NULL; words++) {
         const bool ends_options = strcmp(*words, "--") == 0;
@@ -143,13 +169,13 @@ bool vb_options_parse(struct vb_options *options, char **words, uint64_t taken,
             break;
         }
         if (is_ours) {
-            if (!read_option(options, &words, taken | VB_TAKES(VB_OPTION_HELP), error)) {
+            if (!read_option(options, &words, taken, error)) {
                 return false;
             }
         } else if (operands == VB_OPERANDS_FABRIC && options->value[VB_OPTION_FABRIC] == NULL) {
             options->value[VB_OPTION_FABRIC] = *words;
-        } else if (operands == VB_OPERANDS_WORDS && options->operands[1] == NULL) {
-            options->operands[options->operands[0] != NULL] = *words;
+        } else if (word_count < most_words) {
+            options->operands[word_count++] = *words;
         } else {
             return vb_fail_usage(error,
                                  "unexpected argument '%.100s'; a fabric's name goes after "
@@ -161,10 +187,10 @@ bool vb_options_parse(struct vb_options *options, char **words, uint64_t taken,
     return true;
 }
 
-void vb_options_describe(FILE *stream, uint64_t taken)
+void vb_options_describe(FILE *stream, const enum vb_option *taken)
 {
     for (enum vb_option option = 0; option < VB_OPTION_COUNT; option++) {
-        if (((taken | VB_TAKES(VB_OPTION_HELP)) & VB_TAKES(option)) != 0) {
+        if (is_taken(taken, option)) {
             char usage[32];
             snprintf(usage, sizeof usage, "%s %s", table[option].name,
                      table[option].argument ? table[option].argument : "");
@@ -183,4 +209,18 @@ struct vb_graph_choice vb_options_fabric(const struct vb_options *options)
 const char *vb_option_name(enum vb_option option)
 {
     return table[option].name;
+}
+
+bool vb_option_is_switch(enum vb_option option)
+{
+    return table[option].argument == NULL;
+}
+
+void vb_print_shell_word(FILE *stream, const char *text)
+{
+    fputs(" '", stream);
+    for (; *text != '\0'; text++) {
+        fputs(*text == '\'' ? "'\\''" : (char[]){*text, '\0'}, stream);
+    }
+    fputc('\'', stream);
 }

@@ -75,36 +75,51 @@ enum vb_option {
     VB_OPTION_COUNT,
 };
 
-#define VB_TAKES(option) (UINT64_C(1) << (option))
-#define VB_TAKES_SHAPE (VB_TAKES(VB_OPTION_NAME) - 1)
-#define VB_TAKES_MACHINES                                                              \
-    (VB_TAKES(VB_OPTION_HOSTS) | VB_TAKES(VB_OPTION_KEY) | VB_TAKES(VB_OPTION_VXLAN) | \
-     VB_TAKES(VB_OPTION_UDP_PORT))
-#define VB_TAKES_FAULT (VB_TAKES(VB_OPTION_NAME) | VB_TAKES(VB_OPTION_NO_WAIT))
+/* The options that a command takes, as a list with an end. --help is always among them. */
+#define VB_TAKES(...) ((const enum vb_option[]){__VA_ARGS__, VB_OPTION_COUNT})
+
+/* Options that go together, for those lists. */
+#define VB_OPTIONS_FABRIC VB_OPTION_FABRIC, VB_OPTION_ADAPTER, VB_OPTION_LINK_LAYER
+#define VB_OPTIONS_SHAPE                                                                  \
+    VB_OPTIONS_FABRIC, VB_OPTION_MEMORY, VB_OPTION_PATH, VB_OPTION_CC, VB_OPTION_PACED,   \
+        VB_OPTION_TIME_SCALE, VB_OPTION_SM, VB_OPTION_ROUTING, VB_OPTION_LMC,             \
+        VB_OPTION_PARTITIONS, VB_OPTION_SL2VL, VB_OPTION_SWEEP_DELAY, VB_OPTION_SCENARIO, \
+        VB_OPTION_DIRECT_VERBS, VB_OPTION_LIMIT, VB_OPTION_MEMLOCK, VB_OPTION_FAST_TIMERS
+#define VB_OPTIONS_INHERITED VB_OPTION_EXPLAIN
+#define VB_OPTIONS_MACHINES VB_OPTION_HOSTS, VB_OPTION_KEY, VB_OPTION_VXLAN, VB_OPTION_UDP_PORT
+#define VB_OPTIONS_FAULT VB_OPTION_NAME, VB_OPTION_NO_WAIT
+
+#define VB_OPERANDS_MAX 4
+#define VB_LIST_BYTES_MAX 1024
 
 enum vb_operands {
     VB_OPERANDS_NONE,
     VB_OPERANDS_OWN,     /* The command reads all the words itself. */
     VB_OPERANDS_FABRIC,  /* At most one, which stands for --fabric. */
     VB_OPERANDS_WORDS,   /* At most two, anywhere among the options. */
+    VB_OPERANDS_PHRASE,  /* The same, but up to VB_OPERANDS_MAX. */
     VB_OPERANDS_COMMAND, /* The first ends the options. */
     VB_OPERANDS_FOREIGN, /* The same, and so does another program's option, with one dash. */
 };
 
 struct vb_options {
-    const char *value[VB_OPTION_COUNT]; /* NULL when not given; "" for a switch that was. */
-    const char *operands[2];            /* NULL when not given. */
-    char **command;                     /* Ends with NULL, and may be empty. */
+    const char *value[VB_OPTION_COUNT];    /* NULL when not given; "" for a switch that was. */
+    const char *operands[VB_OPERANDS_MAX]; /* NULL when not given. */
+    char **command;                        /* Ends with NULL, and may be empty. */
+    /* Where the values of a repeated list are joined. */
+    char limits[VB_LIST_BYTES_MAX + 1];
 };
 
-/* `words` ends with NULL. `taken` is a set of VB_TAKES(). */
-bool vb_options_parse(struct vb_options *options, char **words, uint64_t taken,
+/* `words` ends with NULL. `taken` is from VB_TAKES(). */
+bool vb_options_parse(struct vb_options *options, char **words, const enum vb_option *taken,
                       enum vb_operands operands, struct vb_error *error);
-void vb_options_describe(FILE *stream, uint64_t taken);
+void vb_options_describe(FILE *stream, const enum vb_option *taken);
 
-#define VB_TAKES_FABRIC \
-    (VB_TAKES(VB_OPTION_FABRIC) | VB_TAKES(VB_OPTION_ADAPTER) | VB_TAKES(VB_OPTION_LINK_LAYER))
 struct vb_graph_choice vb_options_fabric(const struct vb_options *options);
 
 /* "--fabric" and so on. */
 const char *vb_option_name(enum vb_option option);
+bool vb_option_is_switch(enum vb_option option);
+
+/* Writes a space, and `text` quoted so that a shell takes it as one word. */
+void vb_print_shell_word(FILE *stream, const char *text);

@@ -251,7 +251,9 @@ static bool has_same_numbers(const struct vb_fabric_settings *a, const struct vb
 bool vb_plan_matches(const struct vb_options *options, const struct vb_fabric *fabric,
                      struct vb_error *error)
 {
-    for (enum vb_option option = 0; option < VB_OPTION_EXPLAIN; option++) {
+    static const enum vb_option shape[] = {VB_OPTIONS_SHAPE};
+    for (size_t i = 0; i < VB_COUNT(shape); i++) {
+        const enum vb_option option = shape[i];
         const char *asked = options->value[option];
         const char *actual = word_in_effect(fabric, option);
         struct vb_options alone = {0};

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/inherited.h"
 #include "cli/running.h"
 
 #include <arpa/inet.h>
@@ -115,14 +116,11 @@ _Noreturn static void go_to_machine(const struct vb_fabric *fabric, const struct
         vb_warn("cannot pass more than %d options to ssh", SSH_WORDS_MAX);
         exit(VB_EXIT_USAGE);
     }
-    fprintf(remote, "verbena ssh --name %s %s", fabric->name,
-            inet_ntoa((struct in_addr){host->ipv4}));
+    fprintf(remote, "verbena ssh --name %s", fabric->name);
+    vb_inherited_print(remote);
+    fprintf(remote, " %s", inet_ntoa((struct in_addr){host->ipv4}));
     if (*line != '\0') {
-        fputs(" '", remote);
-        for (; *line != '\0'; line++) {
-            fputs(*line == '\'' ? "'\\''" : (char[]){*line, '\0'}, remote);
-        }
-        fputc('\'', remote);
+        vb_print_shell_word(remote, line);
     }
     fclose(remote);
     vb_execute(arguments);
@@ -135,7 +133,8 @@ int vb_command_ssh(const struct vb_options *options)
     struct session session = {0};
     const struct vb_fabric *fabric = NULL;
     uint32_t host = 0;
-    if (!read_session(&session, options->command, &error) ||
+    if (!vb_inherited_export(options, &error) ||
+        !read_session(&session, options->command, &error) ||
         (fabric = vb_running_open(options, folder, &error)) == NULL ||
         !find_host(fabric, session.host, &host, &error) ||
         (!vb_fabric_host(fabric, host)->is_remote &&
