@@ -8,10 +8,16 @@
 /* Set by `verbena run` for the programs that it starts. */
 #define VB_ENV_FABRIC "VERBENA_FABRIC" /* The fabric's folder. */
 #define VB_ENV_HOST "VERBENA_HOST"     /* The host's name. */
+/* Set by a container's CDI file: the only one of the host's devices that it gets. */
+#define VB_ENV_DEVICE "VERBENA_DEVICE"
 /* Set by users: where to keep fabrics in place of /dev/shm. */
 #define VB_ENV_RUNTIME_DIR "VERBENA_RUNTIME_DIR"
+/* Set by users: TCP and UDP sockets keep the addresses that programs give them. */
+#define VB_ENV_OWN_SOCKETS "VERBENA_OWN_SOCKETS"
 
 #define VB_CONTROL_SOCKET "control"
+/* How the names of the folders with the hosts' sysfs begin. */
+#define VB_HOST_TREE_PREFIX "host-"
 
 #define VB_FABRIC_NAME_MAX 48
 /* How the names of the fabrics that `verbena run` makes begin. */

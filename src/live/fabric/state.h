@@ -88,6 +88,8 @@ struct vb_port_state {
     uint8_t sm_sl;
     uint8_t net_sl; /* What the built-in manager's path records give for its first P_Key. */
     uint8_t subnet;
+    uint8_t link_layer;          /* What it speaks. Only the fabric's own layer gets a link. */
+    uint8_t next_link_layer;     /* What a card's firmware will speak after a reset. */
     _Atomic uint8_t logical;     /* enum vb_logical_state */
     uint8_t physical;            /* enum vb_physical_state */
     bool unplugged;              /* By a fault, at both ends. */
@@ -218,6 +220,7 @@ struct vb_fabric {
     struct vb_fabric_settings settings;
     enum vb_link_layer link_layer;
     uint64_t nonce; /* Random, so that identifiers derived from it differ between fabrics. */
+    uint64_t network_namespace; /* The daemon's, as an inode. The hosts' addresses are in it. */
     uint32_t host_count;
     uint32_t adapter_count;
     uint32_t node_count;
@@ -317,11 +320,17 @@ static inline bool vb_fabric_is_ethernet(const struct vb_fabric *fabric)
     return fabric->link_layer == VB_ETHERNET;
 }
 
+/* It differs from the fabric only while its link is down. */
+static inline bool vb_adapter_is_ethernet(const struct vb_adapter *adapter)
+{
+    return vb_adapter_port(adapter)->link_layer == VB_ETHERNET;
+}
+
 /* As drivers show it: an Ethernet port without a link counts as disabled. */
 static inline enum vb_physical_state vb_adapter_physical(const struct vb_fabric *fabric,
                                                          const struct vb_adapter *adapter)
 {
-    const uint8_t physical = vb_adapter_port(adapter)->physical;
+    const uint8_t physical = vb_port_state(fabric, adapter->port)->physical;
     return physical != VB_LINK_UP && vb_fabric_is_ethernet(fabric) ? VB_LINK_DISABLED : physical;
 }
 

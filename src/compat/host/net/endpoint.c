@@ -83,7 +83,7 @@ socklen_t vb_endpoint_write(const struct vb_endpoint *endpoint, void *address)
 
 bool vb_endpoint_is_own(const struct vb_endpoint *endpoint)
 {
-    return endpoint->place == VB_PLACE_HOST && endpoint->host == vb_view()->host;
+    return endpoint->place == VB_PLACE_HOST && endpoint->host->ipv4 == vb_view()->host->ipv4;
 }
 
 static struct vb_endpoint ask(int socket, __typeof__(getsockname) *question)
