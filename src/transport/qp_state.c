@@ -1,7 +1,5 @@
 #include "transport/qp_state.h"
 
-#include "base/compiler.h"
-
 /* Sources: ibv_modify_qp(3), and the table that Linux enforces in ib_modify_qp_is_ok. */
 enum {
     PORT = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
@@ -15,13 +13,16 @@ enum {
     ANY_TYPE = IBV_QP_STATE | IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY | IBV_QP_RATE_LIMIT,
 };
 
-/* Stated for all types at once; each type keeps the attributes that it has. */
-static const struct transition {
+struct transition {
     enum ibv_qp_state from;
     enum ibv_qp_state to;
     unsigned required;
     unsigned optional;
-} transitions[] = {
+};
+
+/* Stated for all standard types at once; each type keeps the attributes that it has. Each table
+ * ends with zeros. */
+static const struct transition standard[] = {
     {IBV_QPS_RESET, IBV_QPS_INIT, PORT | IBV_QP_QKEY | IBV_QP_ACCESS_FLAGS, 0},
     {IBV_QPS_INIT, IBV_QPS_INIT, 0, PORT | IBV_QP_QKEY | IBV_QP_ACCESS_FLAGS},
     {IBV_QPS_INIT, IBV_QPS_RTR, PEER | RESPONDER,
@@ -33,6 +34,23 @@ static const struct transition {
     {IBV_QPS_SQD, IBV_QPS_SQD, 0,
      PORT | IBV_QP_AV | IBV_QP_QKEY | IBV_QP_ACCESS_FLAGS | REQUESTER | RESPONDER | MIGRATION},
     {IBV_QPS_SQE, IBV_QPS_RTS, 0, IBV_QP_CUR_STATE | IBV_QP_QKEY | IBV_QP_ACCESS_FLAGS},
+    {0},
+};
+
+/* These two are the rules of Linux's mlx5 driver. */
+static const struct transition dc_initiator[] = {
+    {IBV_QPS_RESET, IBV_QPS_INIT, PORT, 0},
+    {IBV_QPS_INIT, IBV_QPS_INIT, 0, PORT},
+    {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QP_PATH_MTU, IBV_QP_PKEY_INDEX | IBV_QP_AV},
+    {IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN | REQUESTER, IBV_QP_MIN_RNR_TIMER},
+    {IBV_QPS_RTS, IBV_QPS_RTS, 0, IBV_QP_MIN_RNR_TIMER},
+    {0},
+};
+
+static const struct transition dc_target[] = {
+    {IBV_QPS_RESET, IBV_QPS_INIT, PORT | IBV_QP_ACCESS_FLAGS, 0},
+    {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_MIN_RNR_TIMER, 0},
+    {0},
 };
 
 static unsigned attributes_of(enum ibv_qp_type type)
@@ -65,11 +83,14 @@ bool vb_qp_transition_is_valid(enum ibv_qp_type type, enum ibv_qp_state from, en
                                unsigned mask)
 {
     mask &= ~(unsigned)IBV_QP_STATE;
-    if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) {
+    if (type != VB_QPT_DCT &&
+        (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET))) {
         return mask == 0;
     }
-    for (size_t i = 0; i < VB_COUNT(transitions); i++) {
-        const struct transition *transition = &transitions[i];
+    for (const struct transition *transition = type == VB_QPT_DCI   ? dc_initiator
+                                               : type == VB_QPT_DCT ? dc_target
+                                                                    : standard;
+         transition->to != IBV_QPS_RESET; transition++) {
         if (transition->from == from && transition->to == to) {
             const unsigned own = attributes_of(type);
             const unsigned required = transition->required & own & ~never_required(type);
@@ -86,13 +107,14 @@ unsigned vb_qp_type_opcodes(enum ibv_qp_type type)
     const unsigned unreliable = datagram | 1U << IBV_WR_RDMA_WRITE |
                                 1U << IBV_WR_RDMA_WRITE_WITH_IMM | 1U << IBV_WR_BIND_MW |
                                 1U << IBV_WR_LOCAL_INV | 1U << IBV_WR_SEND_WITH_INV;
-    switch (type) {
+    switch ((unsigned)type) {
     case IBV_QPT_UD:
         return datagram;
     case IBV_QPT_UC:
         return unreliable;
     case IBV_QPT_RC:
     case IBV_QPT_XRC_SEND:
+    case VB_QPT_DCI:
         return unreliable | 1U << IBV_WR_RDMA_READ | 1U << IBV_WR_ATOMIC_CMP_AND_SWP |
                1U << IBV_WR_ATOMIC_FETCH_AND_ADD;
     default:

@@ -4,6 +4,10 @@
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 
+/* The two ends of a dynamic connection, both of which programs know as IBV_QPT_DRIVER. */
+#define VB_QPT_DCI ((enum ibv_qp_type)0x40)
+#define VB_QPT_DCT ((enum ibv_qp_type)0x41)
+
 /* `mask` is of enum ibv_qp_attr_mask. It must have all that the transition requires, and nothing
  * that the transition does not allow. */
 bool vb_qp_transition_is_valid(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "live/adapter/diversion.h"
+#include "live/adapter/dynamic.h"
 #include "live/adapter/pacer.h"
 #include "live/adapter/packets.h"
 #include "live/adapter/route.h"
@@ -125,7 +126,7 @@ void vb_backlog_report_drained(struct vb_qp *qp)
 
 VB_COLD bool vb_backlog_divert(struct vb_qp *qp)
 {
-    if (!vb_packets_take_over(qp)) {
+    if (qp->type == VB_QPT_DCI || !vb_packets_take_over(qp)) {
         return false;
     }
     vb_backlog_drain(qp);
@@ -200,6 +201,14 @@ void vb_backlog_resume(struct vb_qp *qp)
     vb_stalled_watch(qp);
 }
 
+static struct ibv_ah *keep_handle(const struct vb_qp *qp, struct ibv_send_wr *copy,
+                                  struct ibv_ah *handle)
+{
+    struct vb_ah *kept = (struct vb_ah *)((char *)copy + qp->sends.request_bytes) - 1;
+    memcpy(kept, vb_ah_of(handle), sizeof *kept);
+    return &kept->verbs;
+}
+
 /* The program may reuse the request, its list, its inline data and its address handle as soon as
  * the post returns. */
 static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
@@ -221,9 +230,11 @@ static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
     *copy = *request;
     copy->sg_list = list;
     if (qp->type == IBV_QPT_UD) {
-        struct vb_ah *ah = (struct vb_ah *)((char *)copy + qp->sends.request_bytes) - 1;
-        memcpy(ah, vb_ah_of(request->wr.ud.ah), sizeof *ah);
-        copy->wr.ud.ah = &ah->verbs;
+        copy->wr.ud.ah = keep_handle(qp, copy, request->wr.ud.ah);
+    } else if (vb_request_is_dynamic(qp, request)) {
+        struct vb_dc_address address = vb_request_dc_address(request);
+        address.ah = keep_handle(qp, copy, address.ah);
+        vb_request_set_dc_address(copy, address);
     }
     copy->num_sge = vb_request_is_local(request->opcode) ? 0 : request->num_sge;
     if (!vb_request_has_inline_data(request)) {

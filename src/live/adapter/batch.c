@@ -1,4 +1,5 @@
 /* The ibv_wr_* interface: requests are built one call at a time, and posted all or none. */
+#include "live/adapter/dynamic.h"
 #include "live/adapter/send_queue.h"
 
 #include <errno.h>
@@ -161,6 +162,14 @@ static void set_xrc_srqn(struct ibv_qp_ex *qp, uint32_t number)
     struct ibv_send_wr *request = current(qp, true);
     if (request != NULL) {
         request->qp_type.xrc.remote_srqn = number;
+    }
+}
+
+void vb_batch_set_dc_address(struct ibv_qp_ex *qp, struct vb_dc_address address)
+{
+    struct ibv_send_wr *request = current(qp, true);
+    if (request != NULL && !vb_request_is_local(request->opcode)) {
+        vb_request_set_dc_address(request, address);
     }
 }
 

@@ -1,7 +1,8 @@
-/* Requests on RC, UC and XRC queue pairs. */
+/* Requests on RC, UC, XRC and DC queue pairs. */
 #include "live/adapter/requester.h"
 
 #include "live/adapter/deliver.h"
+#include "live/adapter/dynamic.h"
 #include "live/adapter/route.h"
 #include "live/memory/address_space.h"
 #include "live/memory/reach.h"
@@ -14,6 +15,7 @@ struct exchange {
     const struct ibv_send_wr *request;
     const struct vb_target *target;
     const struct vb_target *receiver; /* The target itself, or its XRC shared receive queue. */
+    const struct vb_datagram_source *source; /* NULL unless the target is a DC one. */
     struct vb_message message;
     bool reliable;
 };
@@ -54,6 +56,7 @@ static enum ibv_wc_status deliver(const struct exchange *exchange,
                                          .receiver = exchange->receiver,
                                          .message = &exchange->message,
                                          .written = written,
+                                         .source = exchange->source,
                                          .request = exchange->request};
     return vb_deliver(&delivery);
 }
@@ -101,10 +104,12 @@ static enum ibv_wc_status respond(const struct vb_qp *qp, const struct exchange 
                                   unsigned needed)
 {
     struct vb_qp_record *target = exchange->target->record;
-    /* Unreliable responders take the first packet of any message as in sequence. */
+    /* Unreliable responders take the first packet of any message as in sequence, and a DC
+     * target the first of any connection. */
     if (VB_UNLIKELY((exchange->reliable &&
                      atomic_load_explicit(&target->expected_psn, memory_order_relaxed) !=
-                         qp->sends.next_psn) ||
+                         qp->sends.next_psn &&
+                     qp->type != VB_QPT_DCI) ||
                     exchange->message.length > qp->route.longest)) {
         return IBV_WC_RETRY_EXC_ERR;
     }
@@ -128,10 +133,6 @@ VB_COLD static enum ibv_wc_status respond_in_vain(const struct vb_qp *qp, struct
                                                   unsigned needed)
 {
     const struct ibv_send_wr *request = exchange->request;
-    uint64_t length = 0;
-    for (int i = 0; i < request->num_sge; i++) {
-        length += request->sg_list[i].length;
-    }
     vb_message_init(&exchange->message);
     exchange->message.length = needed == IBV_ACCESS_REMOTE_ATOMIC ? VB_ATOMIC_BYTES : 0;
     const enum ibv_wc_status status = respond(qp, exchange, needed);
@@ -139,9 +140,10 @@ VB_COLD static enum ibv_wc_status respond_in_vain(const struct vb_qp *qp, struct
         return status;
     }
     struct vb_place place;
-    const bool denied = needed == IBV_ACCESS_REMOTE_READ &&
-                        vb_key_follow(request->wr.rdma.rkey, remote_user(exchange),
-                                      request->wr.rdma.remote_addr, length, needed, &place) == NULL;
+    const bool denied =
+        needed == IBV_ACCESS_REMOTE_READ &&
+        vb_key_follow(request->wr.rdma.rkey, remote_user(exchange), request->wr.rdma.remote_addr,
+                      vb_request_length(request), needed, &place) == NULL;
     return denied ? refuse(exchange, IBV_WC_REM_ACCESS_ERR) : IBV_WC_LOC_PROT_ERR;
 }
 
@@ -174,19 +176,40 @@ static inline void account(struct vb_qp *qp, uint32_t length, unsigned needed, b
     }
 }
 
+/* XRC and DC requests say more of their receiver than the queue pair does. */
+static enum ibv_wc_status find_receiver(struct vb_qp *qp, struct exchange *exchange,
+                                        struct vb_target *receiver)
+{
+    const struct vb_target *target = &qp->route.target;
+    if (qp->type == IBV_QPT_XRC_SEND) {
+        return vb_target_find_xrc_receiver(target, exchange->request->qp_type.xrc.remote_srqn,
+                                           receiver)
+                   ? IBV_WC_SUCCESS
+                   : IBV_WC_REM_INV_REQ_ERR;
+    }
+    *receiver = *target;
+    exchange->source = &qp->route.source;
+    return vb_request_dc_address(exchange->request).key == target->record->dc_key
+               ? IBV_WC_SUCCESS
+               : IBV_WC_REM_ACCESS_ERR;
+}
+
 /* Begins the visit to whoever has the memory. Otherwise gives how the request will end. */
 static enum ibv_wc_status enter(struct vb_qp *qp, struct exchange *exchange,
-                                struct vb_target *xrc_receiver, struct vb_visitor *visitor)
+                                struct vb_target *named_receiver, struct vb_visitor *visitor)
 {
+    if (VB_UNLIKELY(qp->type == VB_QPT_DCI)) {
+        vb_dc_connect(qp, exchange->request);
+    }
     /* A target that was merely modified a moment ago is found again, and costs no timeout. */
     while (vb_qp_has_route(qp)) {
         struct vb_target *receiver = &qp->route.target;
-        if (VB_UNLIKELY(qp->type == IBV_QPT_XRC_SEND)) {
-            if (!vb_target_find_xrc_receiver(receiver, exchange->request->qp_type.xrc.remote_srqn,
-                                             xrc_receiver)) {
-                return IBV_WC_REM_INV_REQ_ERR;
+        if (VB_UNLIKELY(qp->type >= IBV_QPT_XRC_SEND)) {
+            const enum ibv_wc_status status = find_receiver(qp, exchange, named_receiver);
+            if (status != IBV_WC_SUCCESS) {
+                return status;
             }
-            receiver = xrc_receiver;
+            receiver = named_receiver;
         }
         exchange->receiver = receiver;
         if (VB_LIKELY(vb_target_enter(receiver, visitor))) {
@@ -205,15 +228,16 @@ VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
                                                    struct vb_visitor *visitor)
 {
     const unsigned needed = vb_remote_access_for(request->opcode);
-    struct vb_target xrc_receiver;
+    struct vb_target named_receiver;
     struct exchange exchange;
     exchange.request = request;
     exchange.target = &qp->route.target;
+    exchange.source = NULL;
     exchange.reliable = qp->type != IBV_QPT_UC;
     vb_message_init(&exchange.message);
 
     /* The visit also keeps this process's own regions from being deregistered under the request. */
-    enum ibv_wc_status status = enter(qp, &exchange, &xrc_receiver, visitor);
+    enum ibv_wc_status status = enter(qp, &exchange, &named_receiver, visitor);
     const bool answered = (needed & ~(unsigned)IBV_ACCESS_REMOTE_WRITE) != 0;
     const enum ibv_wc_status local =
         vb_message_gather(&exchange.message, request, qp->pd_id, answered);

@@ -25,6 +25,19 @@ static inline const struct vb_adapter *vb_context_adapter(const struct vb_contex
     return vb_fabric_adapter(context->fabric, context->adapter);
 }
 
+/* NVIDIA does not publish DC's packets, so it exists on the direct path alone. */
+static inline bool vb_context_offers_dc(const struct vb_context *context)
+{
+    return context->fabric->settings.path == VB_PATH_DIRECT &&
+           !vb_fabric_spans_machines(context->fabric);
+}
+
+/* It takes an adapter that keeps the packets which follow a gap. */
+static inline bool vb_context_offers_out_of_order(const struct vb_context *context)
+{
+    return vb_adapter_model(vb_context_adapter(context)->model)->selective_repeat;
+}
+
 /* `operations` is copied. NULL and errno on failure. */
 struct ibv_context *vb_context_open(struct ibv_device *device, uint32_t adapter,
                                     const struct verbs_context *operations);

@@ -33,7 +33,7 @@ static bool retire_send(const struct vb_completion *completion, struct ibv_wc *w
 static void describe_sender(const struct vb_completion *completion, struct ibv_wc *wc)
 {
     const struct vb_qp *qp = vb_numbered(completion->header.qpn)->qp;
-    if ((completion->header.marks & VB_MARK_DATAGRAM) != 0) {
+    if ((completion->header.marks & VB_MARK_SOURCE) != 0) {
         wc->src_qp = completion->source.qpn;
         wc->slid = completion->source.lid;
         wc->dlid_path_bits = completion->source.path_bits;

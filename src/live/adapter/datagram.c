@@ -90,11 +90,7 @@ struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr
     datagram.request = request;
     datagram.path = &ah->path;
     datagram.visitor = visitor;
-    const struct vb_port_state *port = vb_adapter_port(vb_context_adapter(context));
-    datagram.source = (struct vb_datagram_source){
-        .qpn = qp->number,
-        .lid = (uint16_t)(port->lid | (ah->path.src_path_bits & ((1U << port->lmc) - 1))),
-        .sl = ah->heading.sl};
+    datagram.source = vb_ah_source(ah, context, qp->number);
     vb_message_init(&datagram.message);
     if (ah->path.is_global) {
         vb_message_add(&datagram.message, datagram.route_header, VB_GRH_BYTES);

@@ -139,7 +139,8 @@ static struct vb_completion_header describe(const struct vb_delivery *delivery,
                                             const struct vb_taken_receive *receive)
 {
     const enum ibv_wr_opcode opcode = delivery->request->opcode;
-    const bool datagram = delivery->source != NULL;
+    const bool has_source = delivery->source != NULL;
+    const bool datagram = has_source && delivery->target->record->type == IBV_QPT_UD;
     const unsigned flags = opcode == IBV_WR_SEND            ? 0
                            : opcode == IBV_WR_SEND_WITH_INV ? IBV_WC_WITH_INV
                                                             : IBV_WC_WITH_IMM;
@@ -153,7 +154,8 @@ static struct vb_completion_header describe(const struct vb_delivery *delivery,
         .receive_position = (uint16_t)receive->position,
         .opcode = delivery->written != NULL ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV,
         .wc_flags = (uint8_t)(flags | (delivery->has_route_header ? IBV_WC_GRH : 0)),
-        .marks = VB_MARK_RECEIVE | (datagram ? VB_MARK_DATAGRAM : 0),
+        .marks =
+            VB_MARK_RECEIVE | (has_source ? VB_MARK_SOURCE : 0) | (datagram ? VB_MARK_DATAGRAM : 0),
     };
 }
 

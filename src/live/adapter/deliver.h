@@ -18,7 +18,7 @@ struct vb_delivery {
     const struct vb_message *message;
     /* For a write with immediate, where the message goes in place of the receive's buffers. */
     const struct vb_remote_buffers *written;
-    const struct vb_datagram_source *source; /* Of a datagram; otherwise NULL. */
+    const struct vb_datagram_source *source; /* Of a datagram, or by DC; otherwise NULL. */
     const struct ibv_send_wr *request;
     bool has_route_header; /* It is the message's first piece. */
 

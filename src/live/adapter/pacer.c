@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "live/adapter/backlog.h"
+#include "live/adapter/dynamic.h"
 #include "live/adapter/path.h"
 #include "live/adapter/route.h"
 #include "transport/qp_state.h"
@@ -58,14 +59,14 @@ static void plan(struct vb_qp *qp, const struct ibv_send_wr *request, struct pas
 {
     const bool datagram = qp->type == IBV_QPT_UD;
     const bool reads = request->opcode == IBV_WR_RDMA_READ;
-    passage->length = 0;
-    for (int i = 0; i < request->num_sge; i++) {
-        passage->length += request->sg_list[i].length;
-    }
+    passage->length = (uint32_t)vb_request_length(request);
     passage->limit_ticks_per_byte = qp->attr.rate_limit == 0 || reads
                                         ? 0
                                         : ticks_per_byte(qp->attr.rate_limit * UINT64_C(1000));
 
+    if (vb_request_is_dynamic(qp, request)) {
+        vb_dc_connect(qp, request);
+    }
     const bool answered = !datagram && vb_qp_has_route(qp);
     const struct vb_heading *heading = datagram            ? &vb_ah_of(request->wr.ud.ah)->heading
                                        : reads && answered ? &qp->record->back.heading

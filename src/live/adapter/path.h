@@ -3,6 +3,7 @@
 
 #include "live/adapter/context.h"
 #include "live/adapter/domains.h"
+#include "live/shared/completion_ring.h"
 #include "wire/route_header.h"
 
 /* Gives 0 or an errno value. */
@@ -37,6 +38,17 @@ struct vb_ah {
 static inline struct vb_ah *vb_ah_of(struct ibv_ah *ah)
 {
     return VB_CONTAINER(ah, struct vb_ah, verbs);
+}
+
+/* What a receiver learns of queue pair `qpn` when it sends by this handle. */
+static inline struct vb_datagram_source vb_ah_source(const struct vb_ah *ah,
+                                                     const struct vb_context *context, uint32_t qpn)
+{
+    const struct vb_port_state *port = vb_adapter_port(vb_context_adapter(context));
+    return (struct vb_datagram_source){
+        .qpn = qpn,
+        .lid = (uint16_t)(port->lid | (ah->path.src_path_bits & ((1U << port->lmc) - 1))),
+        .sl = ah->heading.sl};
 }
 
 struct ibv_ah *vb_ah_create(struct ibv_pd *pd, const struct ibv_ah_attr *path);

@@ -139,10 +139,11 @@ static int grant_capacity(struct vb_qp *qp, const struct ibv_qp_cap *asked, bool
 static int hold_parts(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
     if ((attr->comp_mask & IBV_QP_INIT_ATTR_PD) == 0 || vb_pd_hold(attr->pd, &qp->pd) != 0 ||
-        vb_cq_hold(attr->send_cq, &qp->send_cq) != 0) {
+        (qp->type == VB_QPT_DCT ? attr->srq == NULL
+                                : vb_cq_hold(attr->send_cq, &qp->send_cq) != 0)) {
         return EINVAL;
     }
-    if (qp->type == IBV_QPT_XRC_SEND) {
+    if (qp->type == IBV_QPT_XRC_SEND || qp->type == VB_QPT_DCI) {
         return 0;
     }
     if (attr->srq != NULL) {
@@ -165,7 +166,8 @@ static int choose_features(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *a
     qp->sends.signals_all = attr->sq_sig_all != 0;
     qp->blocks_own_multicast = (flags & IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0;
     qp->has_batch_interface = (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
-    if (qp->sends.opcodes == 0 || (flags & ~(uint32_t)IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0 ||
+    if ((qp->sends.opcodes == 0 && qp->type != VB_QPT_DCT) ||
+        (flags & ~(uint32_t)IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0 ||
         (qp->has_batch_interface && (attr->send_ops_flags & ~(uint64_t)qp->sends.opcodes) != 0)) {
         return EOPNOTSUPP;
     }
@@ -200,20 +202,60 @@ static int publish(struct vb_qp *qp)
     return 0;
 }
 
-static int build_qp(struct vb_qp *qp, struct ibv_qp_init_attr_ex *attr)
+static int check_extras(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+                        const struct vb_qp_extras *extras)
+{
+    const struct vb_context *context = qp->object.context;
+    if (extras->dc != VB_DC_NONE) {
+        if (attr->qp_type != IBV_QPT_DRIVER) {
+            return EINVAL;
+        }
+        if (!vb_context_offers_dc(context)) {
+            return EOPNOTSUPP;
+        }
+        qp->type = extras->dc == VB_DC_INITIATOR ? VB_QPT_DCI : VB_QPT_DCT;
+    } else if (qp->type > IBV_QPT_XRC_RECV) {
+        return EOPNOTSUPP;
+    }
+    if (!extras->out_of_order) {
+        return 0;
+    }
+    if (!vb_context_offers_out_of_order(context) ||
+        (qp->type != IBV_QPT_RC && extras->dc == VB_DC_NONE)) {
+        return EOPNOTSUPP;
+    }
+    return attr->srq == NULL && attr->cap.max_recv_wr > VB_MAX_OUT_OF_ORDER_RECEIVES ? EINVAL : 0;
+}
+
+static void publish_extras(struct vb_qp_record *record, const struct vb_qp_extras *extras)
+{
+    record->out_of_order = extras->out_of_order;
+    if (extras->dc == VB_DC_TARGET) {
+        record->dc_key = extras->dc_key;
+        record->max_dest_rd_atomic = VB_MAX_RD_ATOMIC;
+        atomic_store(&record->established, true);
+    }
+}
+
+static int build_qp(struct vb_qp *qp, struct ibv_qp_init_attr_ex *attr,
+                    const struct vb_qp_extras *extras)
 {
     if ((attr->comp_mask & ~(uint32_t)KNOWN_ATTRIBUTES) != 0) {
         return EOPNOTSUPP;
     }
+    int error = check_extras(qp, attr, extras);
+    if (error != 0) {
+        return error;
+    }
     if (qp->type == IBV_QPT_XRC_RECV) {
         return build_xrc_target(qp, attr);
     }
-    int error = choose_features(qp, attr);
-    if (error != 0 || (error = hold_parts(qp, attr)) != 0 ||
+    if ((error = choose_features(qp, attr)) != 0 || (error = hold_parts(qp, attr)) != 0 ||
         (error = grant_capacity(qp, &attr->cap, qp->receive_cq != NULL && qp->srq == NULL)) != 0 ||
         (error = publish(qp)) != 0) {
         return error;
     }
+    publish_extras(qp->record, extras);
     if (vb_self.fabric->settings.paced && !vb_pacer_start(qp)) {
         return ENOMEM;
     }
@@ -226,11 +268,18 @@ static int build_qp(struct vb_qp *qp, struct ibv_qp_init_attr_ex *attr)
     return 0;
 }
 
-struct ibv_qp *vb_qp_create(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+struct ibv_qp *vb_qp_create_with(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
+                                 const struct vb_qp_extras *extras)
 {
     struct vb_qp *qp = begin_qp(context, attr->qp_type, attr->qp_context);
-    return qp != NULL && vb_object_finish(&qp->object, build_qp(qp, attr)) ? &qp->verbs.qp_base
-                                                                           : NULL;
+    return qp != NULL && vb_object_finish(&qp->object, build_qp(qp, attr, extras))
+               ? &qp->verbs.qp_base
+               : NULL;
+}
+
+struct ibv_qp *vb_qp_create(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+    return vb_qp_create_with(context, attr, &(struct vb_qp_extras){0});
 }
 
 static int open_xrc_target(struct vb_qp *qp, const struct ibv_qp_open_attr *attr)

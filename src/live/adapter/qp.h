@@ -4,6 +4,7 @@
 #include "live/adapter/context.h"
 #include "live/adapter/srq.h"
 #include "live/adapter/target.h"
+#include "transport/qp_state.h"
 #include "transport/retry.h"
 
 /* Requests kept for later, each with room for its own scatter list or inline data. */
@@ -50,6 +51,7 @@ struct vb_qp_route {
     uint8_t path_in_use; /* Which of the record's headings the attributes show as primary. */
     bool crosses_fault;  /* As of `fault_stamp`; see diversion.c. */
     uint32_t fault_stamp;
+    struct vb_datagram_source source; /* How a DC initiator's receivers see it. */
 };
 
 struct vb_qp {
@@ -87,7 +89,25 @@ static inline enum ibv_qp_state vb_qp_state(const struct vb_qp *qp)
     return atomic_load(&qp->record->state);
 }
 
+/* A ConnectX gives such a queue twice the room that it asks for. */
+#define VB_MAX_OUT_OF_ORDER_RECEIVES (VB_MAX_QP_WR / 2)
+
+enum vb_dc_role {
+    VB_DC_NONE,
+    VB_DC_INITIATOR,
+    VB_DC_TARGET,
+};
+
+/* What only mlx5dv_create_qp can ask for. */
+struct vb_qp_extras {
+    enum vb_dc_role dc;
+    uint64_t dc_key; /* A target's. */
+    bool out_of_order;
+};
+
 /* qp.c */
+struct ibv_qp *vb_qp_create_with(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
+                                 const struct vb_qp_extras *extras);
 struct ibv_qp *vb_qp_create(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
 struct ibv_qp *vb_qp_open(struct ibv_context *context, struct ibv_qp_open_attr *attr);
 int vb_qp_destroy(struct ibv_qp *qp);

@@ -129,8 +129,10 @@ static void publish_attributes(struct vb_qp *qp, unsigned mask)
         record->max_dest_rd_atomic = attr->max_dest_rd_atomic;
     }
     vb_qp_publish_paths(qp, mask);
-    if ((mask & IBV_QP_DEST_QPN) != 0) {
+    if ((mask & IBV_QP_PATH_MTU) != 0) {
         record->path_mtu = (uint8_t)attr->path_mtu;
+    }
+    if ((mask & IBV_QP_DEST_QPN) != 0) {
         record->peer_qpn = attr->dest_qp_num;
         atomic_store(&record->expected_psn, attr->rq_psn);
         atomic_store(&record->established, false);
@@ -231,7 +233,7 @@ int vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_
         .recv_cq = qp->recv_cq,
         .srq = qp->srq,
         .cap = attr->cap,
-        .qp_type = own->type,
+        .qp_type = qp->qp_type,
         .sq_sig_all = own->sends.signals_all,
     };
     return 0;

@@ -1,7 +1,8 @@
 #include "live/adapter/recording.h"
 
-#include "live/adapter/path.h"
+#include "live/adapter/dynamic.h"
 #include "live/adapter/route.h"
+#include "live/adapter/send_queue.h"
 #include "transport/qp_state.h"
 #include "wire/sizes.h"
 
@@ -36,6 +37,9 @@ static uint32_t addressee(struct vb_qp *qp, const struct ibv_send_wr *request)
 uint32_t vb_record_request(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
     vb_journal_enter(false);
+    if (vb_request_is_dynamic(qp, request)) {
+        vb_dc_connect(qp, request);
+    }
     const uint32_t peer = addressee(qp, request);
     if (kinds[request->opcode] == VB_TRACE_END || peer == VB_NO_ADAPTER) {
         return 0;
@@ -45,26 +49,24 @@ uint32_t vb_record_request(struct vb_qp *qp, const struct ibv_send_wr *request)
                                                   ? request->wr.ud.remote_qpn & VB_QPN_MASK
                                                   : qp->attr.dest_qp_num,
                                    .position = qp->sends.posted,
+                                   .bytes = (uint32_t)vb_request_length(request),
                                    .peer_host = vb_fabric_adapter(vb_self.fabric, peer)->host,
                                    .device = device_number(qp->record->adapter),
                                    .peer_device = device_number(peer),
                                    .is_acknowledged = vb_qp_type_is_reliable(qp->type),
                                    .kind = kinds[request->opcode]};
-    for (int i = 0; i < request->num_sge; i++) {
-        event.bytes += request->sg_list[i].length;
-    }
     vb_journal_add(event);
     return event.bytes;
 }
 
-/* A connected queue pair has one sender, so only a datagram names its own. */
+/* A connected queue pair has one sender, so only datagrams and DC name their own. */
 void vb_record_completion(const struct vb_completion *completion)
 {
     const struct vb_completion_header *header = &completion->header;
     const bool received = (header->marks & VB_MARK_RECEIVE) != 0;
     vb_journal_add((struct vb_trace_event){
         .qp = header->qpn,
-        .peer_qp = (header->marks & VB_MARK_DATAGRAM) != 0 ? completion->source.qpn : 0,
+        .peer_qp = (header->marks & VB_MARK_SOURCE) != 0 ? completion->source.qpn : 0,
         .position = received ? 0 : header->send_position,
         .bytes = header->length,
         .kind = received ? VB_TRACE_RECEIVED : VB_TRACE_COMPLETED});

@@ -11,6 +11,15 @@ struct vb_outcome {
     uint32_t length;
 };
 
+static inline uint64_t vb_request_length(const struct ibv_send_wr *request)
+{
+    uint64_t length = 0;
+    for (int i = 0; i < request->num_sge; i++) {
+        length += request->sg_list[i].length;
+    }
+    return length;
+}
+
 /* Each needs the send queue's lock. */
 struct vb_outcome vb_request_connected(struct vb_qp *qp, const struct ibv_send_wr *request,
                                        struct vb_visitor *visitor);

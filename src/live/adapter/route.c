@@ -1,6 +1,7 @@
 #include "live/adapter/route.h"
 
 #include "live/adapter/diversion.h"
+#include "live/adapter/dynamic.h"
 #include "live/adapter/path.h"
 #include "live/fabric/address.h"
 #include "live/shared/counters.h"
@@ -99,7 +100,8 @@ static bool bring_peer_along(struct vb_qp *qp)
 static bool finds_way_back(struct vb_qp *qp, struct vb_route *way)
 {
     const struct vb_qp_record *peer = qp->route.target.record;
-    const struct vb_heading back = *vb_record_heading(peer);
+    const struct vb_heading back =
+        qp->type == VB_QPT_DCI ? vb_dc_way_back(qp) : *vb_record_heading(peer);
     if (qp->type == IBV_QPT_UC) {
         return vb_heading_addressee(&back, peer->adapter) == qp->record->adapter;
     }
@@ -118,14 +120,16 @@ VB_COLD bool vb_qp_find_route(struct vb_qp *qp, uint32_t epoch)
     vb_leg_direct(vb_self.arena, vb_self.fabric, &own->out, &own->headings[route->path_in_use]);
 
     struct vb_route way;
-    const uint8_t type = qp->type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : (uint8_t)qp->type;
+    const uint8_t type = qp->type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV
+                         : qp->type == VB_QPT_DCI     ? VB_QPT_DCT
+                                                      : (uint8_t)qp->type;
     if (!vb_heading_trace(vb_self.fabric, &own->out.heading, &way) ||
         !vb_target_find(&route->target, qp->attr.dest_qp_num, way.adapter, type)) {
         return false;
     }
     const struct vb_qp_record *peer = route->target.record;
     const uint8_t mtu_out = way.mtu;
-    if ((qp->type != IBV_QPT_UC && peer->peer_qpn != qp->number) ||
+    if ((qp->type != IBV_QPT_UC && qp->type != VB_QPT_DCI && peer->peer_qpn != qp->number) ||
         ((atomic_load(&own->migration) & VB_PATH_ASKS_PEER) != 0 && !bring_peer_along(qp)) ||
         !finds_way_back(qp, &way) || !vb_pkeys_match(vb_record_pkey(peer), vb_record_pkey(own))) {
         return false;

@@ -2,6 +2,7 @@
 
 #include "live/adapter/backlog.h"
 #include "live/adapter/diversion.h"
+#include "live/adapter/dynamic.h"
 #include "live/adapter/recording.h"
 #include "live/adapter/window.h"
 #include "transport/qp_state.h"
@@ -134,12 +135,19 @@ static int check_bind(const struct ibv_send_wr *request)
     return request->bind_mw.mw == NULL || (info->mr == NULL && info->length != 0) ? EINVAL : 0;
 }
 
+static bool lacks_address(const struct vb_qp *qp, const struct ibv_send_wr *request)
+{
+    return qp->type == IBV_QPT_UD
+               ? request->wr.ud.ah == NULL
+               : vb_request_is_dynamic(qp, request) && vb_request_dc_address(request).number == 0;
+}
+
 int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uint32_t ahead)
 {
     const struct ibv_qp_cap *cap = &qp->attr.cap;
     if (VB_UNLIKELY((unsigned)request->opcode >= VB_COUNT(completion_opcodes) ||
                     qp->sends.opcodes == 0 || vb_qp_state(qp) < IBV_QPS_RTS ||
-                    (qp->type == IBV_QPT_UD && request->wr.ud.ah == NULL))) {
+                    (qp->type >= IBV_QPT_UD && lacks_address(qp, request)))) {
         return EINVAL;
     }
     const uint32_t retired = atomic_load_explicit(&qp->sends.retired, memory_order_acquire);
@@ -148,11 +156,7 @@ int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uin
         return ENOMEM;
     }
     if (vb_request_has_inline_data(request)) {
-        uint64_t length = 0;
-        for (int i = 0; i < request->num_sge; i++) {
-            length += request->sg_list[i].length;
-        }
-        return length > cap->max_inline_data ? ENOMEM : 0;
+        return vb_request_length(request) > cap->max_inline_data ? ENOMEM : 0;
     }
     return VB_UNLIKELY(request->opcode == IBV_WR_BIND_MW) ? check_bind(request) : 0;
 }

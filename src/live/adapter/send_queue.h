@@ -32,6 +32,11 @@ static inline bool vb_request_is_local(enum ibv_wr_opcode opcode)
     return opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV;
 }
 
+static inline bool vb_request_is_dynamic(const struct vb_qp *qp, const struct ibv_send_wr *request)
+{
+    return qp->type == VB_QPT_DCI && !vb_request_is_local(request->opcode);
+}
+
 static inline bool vb_request_has_inline_data(const struct ibv_send_wr *request)
 {
     const unsigned carriers = 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM |
@@ -41,11 +46,12 @@ static inline bool vb_request_has_inline_data(const struct ibv_send_wr *request)
 }
 
 /* A stored request is followed by its scatter list; inline data follows a list of one. A
- * datagram ends with a copy of its address handle. */
+ * request that has its own address ends with a copy of the handle. */
 static inline size_t vb_stored_request_bytes(const struct vb_qp *qp)
 {
     const struct ibv_qp_cap *cap = &qp->attr.cap;
-    return sizeof(struct ibv_send_wr) + (qp->type == IBV_QPT_UD ? sizeof(struct vb_ah) : 0) +
+    const bool has_address = qp->type == IBV_QPT_UD || qp->type == VB_QPT_DCI;
+    return sizeof(struct ibv_send_wr) + (has_address ? sizeof(struct vb_ah) : 0) +
            vb_max(cap->max_send_sge * sizeof(struct ibv_sge),
                   sizeof(struct ibv_sge) + vb_round_up(cap->max_inline_data, 8));
 }

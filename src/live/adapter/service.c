@@ -1,6 +1,7 @@
 #include "live/adapter/service.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "live/adapter/context.h"
 #include "live/adapter/cq.h"
 #include "live/adapter/numbers.h"
@@ -15,7 +16,6 @@
 
 #include <errno.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -122,21 +122,14 @@ __attribute__((constructor)) static void watch_forks(void)
 
 static int start_thread(void)
 {
-    sigset_t all;
-    sigset_t previous;
     static sem_t ready;
     pthread_t thread;
-    sigfillset(&all);
     sem_init(&ready, 0, 0);
-
-    /* The program's signals must go to the program's threads. */
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    const int error = pthread_create(&thread, NULL, serve, &ready);
+    const int error = vb_thread_start(&thread, serve, &ready);
     if (error == 0) {
         pthread_detach(thread);
         TEMP_FAILURE_RETRY(sem_wait(&ready));
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return error;
 }
 

@@ -30,6 +30,9 @@ void vb_record_raise(struct vb_qp_record *record, enum ibv_event_type event)
 VB_COLD void vb_target_fail(const struct vb_target *target, enum ibv_event_type event)
 {
     struct vb_qp_record *record = target->record;
+    if (record->type == VB_QPT_DCT) {
+        return; /* Only that initiator's connection ends. */
+    }
     uint8_t state = atomic_load(&record->state);
     while (vb_qp_state_receives(state) && atomic_load(&record->number) == target->number) {
         if (atomic_compare_exchange_weak(&record->state, &state, IBV_QPS_ERR)) {

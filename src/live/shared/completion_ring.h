@@ -17,8 +17,9 @@ enum vb_payload {
 enum vb_completion_mark {
     VB_MARK_PAYLOAD = 0x03, /* enum vb_payload */
     VB_MARK_RECEIVE = 0x04,
-    VB_MARK_DATAGRAM = 0x08, /* `source` is filled in. */
-    VB_MARK_PURGED = 0x10,   /* Its queue has been reset or destroyed. */
+    VB_MARK_DATAGRAM = 0x08,
+    VB_MARK_PURGED = 0x10, /* Its queue has been reset or destroyed. */
+    VB_MARK_SOURCE = 0x20, /* `source` is filled in. */
 };
 
 struct vb_completion_header {
@@ -37,6 +38,7 @@ struct vb_completion_header {
     uint8_t marks;
 };
 
+/* For a receiver that has no one peer: a datagram's, or a DC target. */
 struct vb_datagram_source {
     uint32_t qpn;
     uint16_t lid;

@@ -125,7 +125,11 @@ struct vb_qp_record {
     uint32_t peer_qpn;
     uint32_t receive_cq;   /* Offsets into the owner's slice. */
     uint32_t receive_ring; /* 0: it cannot receive. */
-    uint64_t xrc_domain;
+    union {
+        uint64_t xrc_domain;
+        uint64_t dc_key;
+    };
+    bool out_of_order; /* Writes may be placed as their packets arrive. */
 
     /* Written by the requester. */
     _Alignas(VB_CACHE_LINE) _Atomic uint32_t expected_psn;
