@@ -120,6 +120,8 @@ static void reset_port(struct vb_fabric *fabric, uint32_t port, const struct vb_
         .capabilities = capabilities_of(fabric, port),
         .adapter = VB_NO_ADAPTER,
         .subnet = hardware->subnet,
+        .link_layer = (uint8_t)fabric->link_layer,
+        .next_link_layer = (uint8_t)fabric->link_layer,
         .logical = VB_PORT_DOWN,
         .physical = VB_LINK_POLLING,
         .mtu = hardware->mtu,

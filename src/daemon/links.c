@@ -18,6 +18,7 @@ static bool is_willing(const struct vb_fabric *fabric, uint32_t port)
 {
     const struct vb_port_state *state = vb_port_state(fabric, port);
     return !state->unplugged && state->physical != VB_LINK_DISABLED &&
+           state->link_layer == fabric->link_layer &&
            !vb_node_state(fabric, vb_fabric_port(fabric, port)->node)->off;
 }
 
