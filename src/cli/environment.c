@@ -65,6 +65,14 @@ static bool preload(const char *libraries, const char *name)
     return vb_path_join(path, libraries, name) && prepend("LD_PRELOAD", path);
 }
 
+static bool offer_sharp(const char *libraries)
+{
+    char plugin[PATH_MAX];
+    return preload(libraries, "libverbena-sharp-mpi.so") &&
+           vb_path_join(plugin, libraries, "libnccl-net-verbena.so") &&
+           setenv("NCCL_NET_PLUGIN", plugin, 0) == 0 && setenv("NCCL_COLLNET_ENABLE", "1", 0) == 0;
+}
+
 /* NCCL takes ranks with one host id for neighbours, and leaves the network out between them. */
 static bool name_host(const struct vb_fabric *fabric, const struct vb_host *host)
 {
@@ -92,6 +100,7 @@ bool vb_environment_enter(const char *folder, const struct vb_fabric *fabric,
     for (size_t i = 0; stored && i < VB_COUNT(preloaded); i++) {
         stored = preload(libraries, preloaded[i]);
     }
+    stored = stored && (getenv(VB_ENV_SHARP) == NULL || offer_sharp(libraries));
     return stored || vb_fail_errno(error, "cannot set the environment");
 }
 

@@ -8,6 +8,7 @@ static const struct inherited {
     const char *variable;
 } table[] = {
     {VB_OPTION_EXPLAIN, VB_ENV_EXPLAIN},
+    {VB_OPTION_SHARP, VB_ENV_SHARP},
 };
 
 /* NULL when the option is not given. */

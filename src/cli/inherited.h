@@ -4,6 +4,8 @@
 
 #include "cli/options.h"
 
+#define VB_ENV_SHARP "VERBENA_SHARP"
+
 /* Puts those that are given into this process's environment. */
 bool vb_inherited_export(const struct vb_options *options, struct vb_error *error);
 /* Writes those that are in this process's environment as options for a shell, each after a space.

@@ -60,6 +60,7 @@ static const struct {
                            "what a process may register; `ulimit` for its own limit"},
     [VB_OPTION_FAST_TIMERS] = {"--fast-timers", "N", "make the retry timers N times shorter"},
     [VB_OPTION_EXPLAIN] = {"--explain", NULL, "say why each call or completion failed"},
+    [VB_OPTION_SHARP] = {"--sharp", NULL, "reduce MPI's and NCCL's all-reduces in the switches"},
     [VB_OPTION_RATE] = {"--rate", "RATE", "to degrade to: Gb/s, or as in 1x, EDR or 2xHDR"},
     [VB_OPTION_TIMES] = {"--count", "N", "how often to flap (default: until interrupted)"},
     [VB_OPTION_DOWN_TIME] = {"--down", "TIME", "how long a flap stays down (default: 500ms)"},
