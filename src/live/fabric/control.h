@@ -56,6 +56,7 @@ enum vb_way {
     VB_WAY_COPY,
     VB_WAY_HELPED,
     VB_WAY_MAPPED,
+    VB_WAY_GPU, /* One copy to or from GPU memory or a dma-buf. */
     VB_WAY_COUNT,
 };
 
