@@ -15,9 +15,9 @@ LAYERS = [
     ["live/process", "live/tunnel", "daemon", "capture", "check"],
     ["live/memory", "ui"],
     ["live/adapter"],
-    ["live/packet"],
+    ["live/packet", "live/rings"],
     ["relay"],
-    ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "cli"],
+    ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "compat/mlx5", "cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 # The daemon and the simulator are programs of their own: only commands start them.
