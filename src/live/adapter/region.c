@@ -5,6 +5,8 @@
 #include "live/adapter/window.h"
 #include "live/memory/address_space.h"
 #include "live/memory/extents.h"
+#include "live/memory/gpu/buffers.h"
+#include "live/memory/gpu/porter.h"
 #include "live/memory/keys.h"
 #include "live/memory/mappings.h"
 
@@ -34,6 +36,9 @@ static int check_range(const struct vb_region *region, struct vb_region_range ra
         (!in_device_memory && (address ^ range.iova) % vb_self.page_size != 0)) {
         return EINVAL;
     }
+    if (region->is_on_gpu) {
+        return on_demand ? EOPNOTSUPP : 0;
+    }
     if (!vb_may_pin(region, range)) {
         return ENOMEM;
     }
@@ -61,7 +66,7 @@ static bool may_overlap_another(const struct vb_region *region)
 static uint32_t find_extent(const struct vb_region *region)
 {
     const struct vb_key_record *key = region->key;
-    if (key->length == 0) {
+    if (key->length == 0 || region->is_on_gpu) {
         return 0;
     }
     const bool pinned = (key->access & IBV_ACCESS_ON_DEMAND) == 0;
@@ -85,11 +90,10 @@ static void open_key(struct vb_region *region, struct vb_region_range range)
     key->length = range.length;
     key->address = (uint64_t)range.address;
     key->extent = find_extent(region);
-    atomic_store(&key->intact_at, on_demand ? 0 : atomic_load(&vb_unmappings));
+    atomic_store(&key->intact_at, on_demand || region->is_on_gpu ? 0 : atomic_load(&vb_unmappings));
     atomic_store(&key->key, vb_key_of(key));
 
     region->verbs.pd = &region->pd->verbs;
-    region->verbs.addr = region->device_memory != NULL ? NULL : range.address;
     region->verbs.length = range.length;
     region->verbs.lkey = vb_key_of(key);
     region->verbs.rkey = vb_key_of(key);
@@ -117,6 +121,9 @@ static void release_region(struct vb_object *object)
     struct vb_region *region = (struct vb_region *)object;
     if (region->key != NULL) {
         close_key(region->key);
+        if (region->is_on_gpu) {
+            vb_gpu_disown(region->key->address);
+        }
         vb_key_return(region->key);
     }
     if (region->device_memory != NULL) {
@@ -125,15 +132,18 @@ static void release_region(struct vb_object *object)
     vb_pd_drop(region->pd);
 }
 
-struct ibv_mr *vb_region_register(struct ibv_pd *pd, struct vb_region_range range,
-                                  struct vb_object *device_memory)
+static struct ibv_mr *make_region(struct ibv_pd *pd, struct vb_region_range range,
+                                  struct vb_object *device_memory, bool is_on_gpu)
 {
     struct vb_region *region =
         vb_object_begin(pd->context, VB_KIND_REGION, sizeof *region, release_region);
     if (region == NULL) {
         return NULL;
     }
-    region->verbs = (struct ibv_mr){.context = pd->context, .handle = region->object.handle};
+    region->verbs = (struct ibv_mr){.context = pd->context,
+                                    .addr = device_memory != NULL ? NULL : range.address,
+                                    .handle = region->object.handle};
+    region->is_on_gpu = is_on_gpu;
     region->device_memory = device_memory;
     if (device_memory != NULL) {
         device_memory->users++;
@@ -142,6 +152,9 @@ struct ibv_mr *vb_region_register(struct ibv_pd *pd, struct vb_region_range rang
     int error = vb_pd_hold(pd, &region->pd);
     if (error == 0) {
         error = check_range(region, range);
+    }
+    if (error == 0 && is_on_gpu && !vb_porter_start()) {
+        error = ENOMEM;
     }
     if (error == 0) {
         region->key = vb_key_take(VB_KEY_REGION, region->pd->id);
@@ -153,9 +166,42 @@ struct ibv_mr *vb_region_register(struct ibv_pd *pd, struct vb_region_range rang
     return vb_object_finish(&region->object, error) ? &region->verbs : NULL;
 }
 
+struct ibv_mr *vb_region_register_adopted(struct ibv_pd *pd, struct vb_region_range range,
+                                          uint64_t gpu_address)
+{
+    void *shown = range.address;
+    range.address = (void *)gpu_address;
+    struct ibv_mr *mr = make_region(pd, range, NULL, true);
+    if (mr != NULL) {
+        mr->addr = shown;
+        return mr;
+    }
+    const int cause = errno;
+    vb_gpu_disown(gpu_address);
+    errno = cause;
+    return NULL;
+}
+
+struct ibv_mr *vb_region_register(struct ibv_pd *pd, struct vb_region_range range,
+                                  struct vb_object *device_memory)
+{
+    const struct vb_pointer start = {(uint64_t)range.address,
+                                     vb_gpu_holding((uint64_t)range.address, range.length)};
+    if (start.gpu == VB_NO_GPU) {
+        return make_region(pd, range, device_memory, false);
+    }
+    /* Outside the control lock, as the driver may take long. */
+    uint64_t address = 0;
+    return vb_verb_result(vb_gpu_adopt(start, range.length, &address)) == 0
+               ? vb_region_register_adopted(pd, range, address)
+               : NULL;
+}
+
 static int reregister(struct vb_region *region, struct ibv_pd *pd, struct vb_region_range range)
 {
-    if (region->device_memory != NULL) {
+    const bool moves =
+        (uint64_t)range.address != region->key->address || range.length != region->key->length;
+    if (region->device_memory != NULL || (region->is_on_gpu && moves)) {
         return EOPNOTSUPP;
     }
     if (vb_region_has_windows(region->verbs.lkey)) {
@@ -167,6 +213,7 @@ static int reregister(struct vb_region *region, struct ibv_pd *pd, struct vb_reg
         close_key(region->key);
         vb_pd_drop(region->pd);
         region->pd = held;
+        region->verbs.addr = moves ? range.address : region->verbs.addr;
         open_key(region, range);
     }
     return error;

@@ -2,6 +2,8 @@
 
 #include "live/memory/address_space.h"
 #include "live/memory/copy.h"
+#include "live/memory/gpu/copy.h"
+#include "live/memory/gpu/way.h"
 #include "live/memory/mappings.h"
 #include "live/memory/reach.h"
 
@@ -30,7 +32,8 @@ enum ibv_wc_status vb_message_gather(struct vb_message *message, const struct ib
             }
             if (VB_UNLIKELY(!vb_region_is_intact(region))) {
                 /* Found out now, before the request has used up a receive. */
-                if (!vb_range_is_accessible(place.address, sge->length, written)) {
+                if (!vb_place_is_on_gpu(place) &&
+                    !vb_range_is_accessible(place.address, sge->length, written)) {
                     return IBV_WC_LOC_PROT_ERR;
                 }
                 message->intact = false;
@@ -44,8 +47,13 @@ enum ibv_wc_status vb_message_gather(struct vb_message *message, const struct ib
 void vb_message_flatten(const struct vb_message *message, char *to)
 {
     for (uint32_t i = 0; i < message->count; i++) {
-        memcpy(to, message->pieces[i].bytes, message->pieces[i].length);
-        to += message->pieces[i].length;
+        const struct vb_piece *piece = &message->pieces[i];
+        if (VB_UNLIKELY(vb_is_gpu_address((uint64_t)piece->bytes))) {
+            vb_gpu_copy_own((uint64_t)piece->bytes, to, piece->length, false);
+        } else {
+            memcpy(to, piece->bytes, piece->length);
+        }
+        to += piece->length;
     }
 }
 

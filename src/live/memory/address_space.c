@@ -1,6 +1,7 @@
 #include "live/memory/address_space.h"
 
 #include "live/memory/extents.h"
+#include "live/memory/gpu/address.h"
 #include "live/memory/mappings.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@ VB_COLD bool vb_region_check_intact(struct vb_key_record *region)
     const uint32_t unmappings = atomic_load(&vb_unmappings);
     const uint64_t start = vb_round_down(region->address, vb_self.page_size);
     /* An asynchronous msync does nothing but fail on a hole. */
-    if ((region->access & IBV_ACCESS_ON_DEMAND) != 0 ||
+    if ((region->access & IBV_ACCESS_ON_DEMAND) != 0 || vb_is_gpu_address(region->address) ||
         syscall(SYS_msync, start, region->address + region->length - start, MS_ASYNC) != 0) {
         return false;
     }

@@ -1,5 +1,6 @@
 #include "live/memory/copy.h"
 
+#include "live/memory/gpu/copy.h"
 #include "live/memory/mappings.h"
 
 #include <errno.h>
@@ -108,6 +109,10 @@ enum vb_moved vb_copy(const struct vb_visit *visit, const struct vb_move *move)
 
 void vb_copy_to_self(uint64_t address, const void *bytes, size_t length)
 {
+    if (vb_is_gpu_address(address)) {
+        vb_gpu_copy_own(address, (void *)bytes, length, true);
+        return;
+    }
     struct vb_visitor unlisted = {0};
     const struct vb_visit visit = {
         .visitor = &unlisted, .peer = vb_peer_of(vb_self.id), .process = vb_self.id};

@@ -2,6 +2,7 @@
 
 #include "live/memory/address_space.h"
 #include "live/memory/copy.h"
+#include "live/memory/gpu/way.h"
 #include "live/memory/help.h"
 
 enum {
@@ -85,6 +86,9 @@ static enum vb_moved unmapped(const struct vb_visit *visit, const struct vb_move
 {
     if (move->length == 0) {
         return VB_MOVED;
+    }
+    if (VB_UNLIKELY(vb_move_touches_gpu(move))) {
+        return vb_reach_gpu(visit, move);
     }
     if (visit->is_home && vb_region_is_intact(vb_key_record(vb_self.arena, move->remote.key))) {
         vb_copy_in_order((char *)move->remote.address, move->local, move->length, move->write);

@@ -9,6 +9,9 @@
 #define VERBS PCI "/infiniband_verbs/uverbs{number}"
 #define MAD PCI "/infiniband_mad"
 #define NET PCI "/net/" VB_NET_DEVICE
+/* Clients take either for a sign that GPU memory can be registered. */
+#define PEER_MEMORY "/sys/module/nvidia_peermem"
+#define PEER_MEMORY_CLIENTS "/sys/kernel/mm/memory_peers"
 
 /* clang-format off */
 const struct vb_graft vb_grafts[] = {
@@ -17,6 +20,8 @@ const struct vb_graft vb_grafts[] = {
     {DRIVER,                                 .is_new = true},
     {"/sys/class/infiniband",                .is_new = true, .is_prefix = true},
     {"/sys/devices/pci" VB_PCI_DOMAIN,       .is_new = true, .is_prefix = true},
+    {PEER_MEMORY,                            .is_new = true},
+    {PEER_MEMORY_CLIENTS,                    .is_new = true},
     {"/sys/class/net",                       .is_new = false},
     {"/etc/hostname",                        .is_new = false},
     {"/proc/net/dev",                        .is_new = false},
@@ -211,6 +216,7 @@ static const struct vb_tree_node mad_links[] =     {{"umad{number}", MAD "/umad{
 static const struct vb_tree_node mad_devices[] =   {{"umad{number}", "231:{number}", VB_TREE_DEVICE},
                                                     {"issm{number}", "231:{issm_minor}", VB_TREE_DEVICE}, {0}};
 static const struct vb_tree_node cm_device[] =     {{"rdma_cm", "10:121", VB_TREE_DEVICE}, {0}};
+static const struct vb_tree_node module[] =        {{"version", VB_VERSION}, {0}};
 static const struct vb_tree_node host_name[] =     {{"hostname", "{host}"}, {0}};
 static const struct vb_tree_node boot_id[] =       {{"boot_id", "{boot_id}"}, {0}};
 
@@ -239,6 +245,8 @@ const struct vb_folder vb_layout[] = {
     {"/sys/class/net",              net_links,     .per_adapter = false},
     {"/sys/class/infiniband_verbs", verbs_class,   .per_adapter = false},
     {"/dev/infiniband",             cm_device,     .per_adapter = false},
+    {PEER_MEMORY,                   module,        .per_adapter = false},
+    {PEER_MEMORY_CLIENTS "/nv_mem", module,        .per_adapter = false},
     {"/etc",                        host_name,     .per_adapter = false},
     {"/proc/net",                   proc_net,      .per_adapter = false},
     {"/proc/sys/kernel",            host_name,     .per_adapter = false},
