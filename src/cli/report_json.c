@@ -153,13 +153,14 @@ static json_t *credit_loop_json(const struct vb_report *report)
 
 static json_t *usage_json(const struct vb_usage *usage)
 {
-    return json_pack("{sI sI sI sI s{sI sI sI}}", "processes", (json_int_t)usage->processes,
+    return json_pack("{sI sI sI sI s{sI sI sI sI}}", "processes", (json_int_t)usage->processes,
                      "queue_pairs", (json_int_t)usage->queue_pairs, "memory_keys",
                      (json_int_t)usage->memory_keys, "shared_bytes",
                      (json_int_t)usage->shared_bytes, "moved_bytes", "copy",
                      (json_int_t)usage->moved_bytes[VB_WAY_COPY], "helped",
                      (json_int_t)usage->moved_bytes[VB_WAY_HELPED], "mapped",
-                     (json_int_t)usage->moved_bytes[VB_WAY_MAPPED]);
+                     (json_int_t)usage->moved_bytes[VB_WAY_MAPPED], "gpu",
+                     (json_int_t)usage->moved_bytes[VB_WAY_GPU]);
 }
 
 static json_t *tunnel_json(const struct vb_report *report)

@@ -26,9 +26,10 @@ static void print_summary(const struct vb_report *report)
     printf("\nIn use: %" PRIu64 " processes, %" PRIu64 " queue pairs, %" PRIu64
            " memory keys, %" PRIu64 " KiB shared\n",
            usage->processes, usage->queue_pairs, usage->memory_keys, usage->shared_bytes / 1024);
-    printf("Bytes moved: %" PRIu64 " copied, %" PRIu64 " helped, %" PRIu64 " mapped\n",
+    printf("Bytes moved: %" PRIu64 " copied, %" PRIu64 " helped, %" PRIu64 " mapped, %" PRIu64
+           " by GPUDirect\n",
            usage->moved_bytes[VB_WAY_COPY], usage->moved_bytes[VB_WAY_HELPED],
-           usage->moved_bytes[VB_WAY_MAPPED]);
+           usage->moved_bytes[VB_WAY_MAPPED], usage->moved_bytes[VB_WAY_GPU]);
 }
 
 static void print_tunnel(const struct vb_report *report)
