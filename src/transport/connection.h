@@ -23,6 +23,7 @@ struct vb_transport_settings {
 
     /* The requester's. */
     struct vb_retry_limits retry;
+    uint32_t timer_divisor; /* For vb_retry_hasten(). */
     uint8_t max_rd_atomic;
     uint16_t ack_every; /* It asks for an ACK at a message's end, and after this many packets. */
     uint16_t overhead_bytes; /* What pacing adds to each payload. */

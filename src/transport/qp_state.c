@@ -79,13 +79,13 @@ static unsigned never_required(enum ibv_qp_type type)
     }
 }
 
-bool vb_qp_transition_is_valid(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to,
-                               unsigned mask)
+struct vb_transition_faults vb_qp_transition_faults(enum ibv_qp_type type, enum ibv_qp_state from,
+                                                    enum ibv_qp_state to, unsigned mask)
 {
     mask &= ~(unsigned)IBV_QP_STATE;
     if (type != VB_QPT_DCT &&
         (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET))) {
-        return mask == 0;
+        return (struct vb_transition_faults){.forbidden = mask};
     }
     for (const struct transition *transition = type == VB_QPT_DCI   ? dc_initiator
                                                : type == VB_QPT_DCT ? dc_target
@@ -95,10 +95,11 @@ bool vb_qp_transition_is_valid(enum ibv_qp_type type, enum ibv_qp_state from, en
             const unsigned own = attributes_of(type);
             const unsigned required = transition->required & own & ~never_required(type);
             const unsigned allowed = (transition->required | transition->optional) & own;
-            return (mask & required) == required && (mask & ~allowed) == 0;
+            return (struct vb_transition_faults){.missing = required & ~mask,
+                                                 .forbidden = mask & ~allowed};
         }
     }
-    return false;
+    return (struct vb_transition_faults){.is_impossible = true};
 }
 
 unsigned vb_qp_type_opcodes(enum ibv_qp_type type)

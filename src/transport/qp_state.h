@@ -8,10 +8,22 @@
 #define VB_QPT_DCI ((enum ibv_qp_type)0x40)
 #define VB_QPT_DCT ((enum ibv_qp_type)0x41)
 
-/* `mask` is of enum ibv_qp_attr_mask. It must have all that the transition requires, and nothing
- * that the transition does not allow. */
-bool vb_qp_transition_is_valid(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to,
-                               unsigned mask);
+/* Masks are of enum ibv_qp_attr_mask. */
+struct vb_transition_faults {
+    bool is_impossible;
+    unsigned missing;
+    unsigned forbidden;
+};
+
+struct vb_transition_faults vb_qp_transition_faults(enum ibv_qp_type type, enum ibv_qp_state from,
+                                                    enum ibv_qp_state to, unsigned mask);
+
+static inline bool vb_qp_transition_is_valid(enum ibv_qp_type type, enum ibv_qp_state from,
+                                             enum ibv_qp_state to, unsigned mask)
+{
+    const struct vb_transition_faults faults = vb_qp_transition_faults(type, from, to, mask);
+    return !faults.is_impossible && faults.missing == 0 && faults.forbidden == 0;
+}
 
 static inline bool vb_qp_state_receives(enum ibv_qp_state state)
 {

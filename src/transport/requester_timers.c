@@ -4,8 +4,9 @@
 #define PS_PER_NS 1000
 #define MOST_ADAPTIVE_TRIES 8
 
-static void follow_retry(struct vb_requester *requester)
+static void follow_retry(struct vb_requester *requester, uint64_t now_ps)
 {
+    vb_retry_hasten(&requester->retry, requester->settings->timer_divisor, now_ps / PS_PER_NS);
     const uint64_t due_ns = requester->retry.due_ns;
     requester->timeout_ps = due_ns == 0 || due_ns == UINT64_MAX ? VB_NEVER : due_ns * PS_PER_NS;
 }
@@ -14,7 +15,7 @@ void vb_requester_start_timer(struct vb_requester *requester, uint64_t now_ps)
 {
     if (requester->retry.due_ns == 0) {
         vb_retry_on_silence(&requester->retry, requester->settings->retry, now_ps / PS_PER_NS);
-        follow_retry(requester);
+        follow_retry(requester, now_ps);
     }
     const struct vb_transport_settings *settings = requester->settings;
     struct vb_recovery *recovery = &requester->recovery;
@@ -118,7 +119,7 @@ void vb_requester_on_rnr_nak(struct vb_requester *requester, uint8_t timer_code,
     }
     requester->waits_for_receiver = true;
     requester->recovery.probes = 0;
-    follow_retry(requester);
+    follow_retry(requester, now_ps);
 }
 
 void vb_requester_start_over(struct vb_requester *requester)

@@ -39,31 +39,52 @@ static inline unsigned vb_remote_access_for(enum ibv_wr_opcode opcode)
     }
 }
 
+/* A read or an atomic, whose answer is written to the request's buffers. */
+static inline bool vb_access_is_answered(unsigned needed)
+{
+    return (needed & ~(unsigned)IBV_ACCESS_REMOTE_WRITE) != 0;
+}
+
 struct vb_responder_limits {
     unsigned access;
     unsigned path_mtu;
     unsigned max_dest_rd_atomic;
 };
 
-/* A request that fails this is an "invalid request", whatever its key. */
-static inline bool vb_request_is_valid(struct vb_responder_limits responder, unsigned needed,
-                                       uint64_t remote_address, uint32_t length,
-                                       unsigned requester_mtu)
+/* Why a request is an "invalid request", whatever its key. */
+enum vb_request_fault {
+    VB_REQUEST_IS_VALID,
+    VB_REQUEST_MTUS_DIFFER,
+    VB_REQUEST_READS_ARE_OFF,
+    VB_REQUEST_IS_MISALIGNED,
+    VB_REQUEST_LACKS_RIGHT,
+};
+
+static inline enum vb_request_fault vb_request_fault(struct vb_responder_limits responder,
+                                                     unsigned needed, uint64_t remote_address,
+                                                     uint32_t length, unsigned requester_mtu)
 {
     /* Every packet but the last must fill the responder's MTU exactly, and none may exceed it. */
     const unsigned smaller =
         requester_mtu < responder.path_mtu ? requester_mtu : responder.path_mtu;
     if (requester_mtu != responder.path_mtu && length > vb_mtu_bytes(smaller)) {
-        return false;
+        return VB_REQUEST_MTUS_DIFFER;
     }
-    if ((needed & (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)) != 0 &&
-        responder.max_dest_rd_atomic == 0) {
-        return false;
+    if (vb_access_is_answered(needed) && responder.max_dest_rd_atomic == 0) {
+        return VB_REQUEST_READS_ARE_OFF;
     }
     if (needed == IBV_ACCESS_REMOTE_ATOMIC && remote_address % VB_ATOMIC_BYTES != 0) {
-        return false;
+        return VB_REQUEST_IS_MISALIGNED;
     }
-    return (responder.access & needed) == needed;
+    return (responder.access & needed) == needed ? VB_REQUEST_IS_VALID : VB_REQUEST_LACKS_RIGHT;
+}
+
+static inline bool vb_request_is_valid(struct vb_responder_limits responder, unsigned needed,
+                                       uint64_t remote_address, uint32_t length,
+                                       unsigned requester_mtu)
+{
+    return vb_request_fault(responder, needed, remote_address, length, requester_mtu) ==
+           VB_REQUEST_IS_VALID;
 }
 
 /* Two limited members of a partition cannot talk to each other. */

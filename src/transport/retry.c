@@ -1,5 +1,7 @@
 #include "transport/retry.h"
 
+#include "base/compiler.h"
+
 void vb_retry_on_silence(struct vb_retry *retry, struct vb_retry_limits limits, uint64_t now_ns)
 {
     /* The wait is 4.096 us * 2^timeout, and 0 turns it off. */
@@ -17,6 +19,15 @@ bool vb_retry_on_rnr_nak(struct vb_retry *retry, struct vb_retry_limits limits, 
     retry->timeouts = 0; /* A NAK shows that the responder is there. */
     retry->due_ns = now_ns + vb_rnr_wait_ns(timer_code);
     return true;
+}
+
+void vb_retry_hasten(struct vb_retry *retry, uint32_t divisor, uint64_t now_ns)
+{
+    if (divisor > 1 && retry->due_ns != UINT64_MAX) {
+        /* Endless retries with no wait between them would take a whole core. */
+        const uint64_t wait_ns = retry->due_ns - now_ns;
+        retry->due_ns = now_ns + vb_max(wait_ns / divisor, vb_min(wait_ns, vb_rnr_wait_ns(1)));
+    }
 }
 
 uint64_t vb_rnr_wait_ns(uint8_t timer_code)

@@ -28,4 +28,7 @@ void vb_retry_on_silence(struct vb_retry *retry, struct vb_retry_limits limits, 
 bool vb_retry_on_rnr_nak(struct vb_retry *retry, struct vb_retry_limits limits, uint8_t timer_code,
                          uint64_t now_ns);
 
+/* Makes the wait that began at `now_ns` so many times shorter. 0 and 1 leave it alone. */
+void vb_retry_hasten(struct vb_retry *retry, uint32_t divisor, uint64_t now_ns);
+
 uint64_t vb_rnr_wait_ns(uint8_t timer_code);

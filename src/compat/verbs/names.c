@@ -1,11 +1,7 @@
 /* The names of enumerated values. Logs and scripts match on them, so they are libibverbs' own. */
+#include "transport/names.h"
 #include "base/compiler.h"
 #include "compat/verbs/later.h"
-
-static const char *name_in(const char *const *names, size_t count, size_t value)
-{
-    return value < count && names[value] != NULL ? names[value] : "unknown";
-}
 
 VB_EXPORT const char *ibv_node_type_str(enum ibv_node_type node_type)
 {
@@ -18,7 +14,7 @@ VB_EXPORT const char *ibv_node_type_str(enum ibv_node_type node_type)
         [IBV_NODE_USNIC_UDP] = "usNIC UDP",
         [IBV_NODE_UNSPECIFIED] = "unspecified",
     };
-    return name_in(names, VB_COUNT(names), (size_t)node_type);
+    return vb_name_in(names, VB_COUNT(names), (size_t)node_type);
 }
 
 VB_EXPORT const char *ibv_port_state_str(enum ibv_port_state port_state)
@@ -31,7 +27,7 @@ VB_EXPORT const char *ibv_port_state_str(enum ibv_port_state port_state)
         [IBV_PORT_ACTIVE] = "active",
         [IBV_PORT_ACTIVE_DEFER] = "active defer",
     };
-    return name_in(names, VB_COUNT(names), (size_t)port_state);
+    return vb_name_in(names, VB_COUNT(names), (size_t)port_state);
 }
 
 VB_EXPORT const char *ibv_event_type_str(enum ibv_event_type event)
@@ -58,53 +54,15 @@ VB_EXPORT const char *ibv_event_type_str(enum ibv_event_type event)
         [IBV_EVENT_GID_CHANGE] = "GID table change",
         [IBV_EVENT_WQ_FATAL] = "WQ fatal",
     };
-    return name_in(names, VB_COUNT(names), (size_t)event);
+    return vb_name_in(names, VB_COUNT(names), (size_t)event);
 }
 
 VB_EXPORT const char *ibv_wc_status_str(enum ibv_wc_status status)
 {
-    static const char *const names[] = {
-        [IBV_WC_SUCCESS] = "success",
-        [IBV_WC_LOC_LEN_ERR] = "local length error",
-        [IBV_WC_LOC_QP_OP_ERR] = "local QP operation error",
-        [IBV_WC_LOC_EEC_OP_ERR] = "local EE context operation error",
-        [IBV_WC_LOC_PROT_ERR] = "local protection error",
-        [IBV_WC_WR_FLUSH_ERR] = "Work Request Flushed Error",
-        [IBV_WC_MW_BIND_ERR] = "memory management operation error",
-        [IBV_WC_BAD_RESP_ERR] = "bad response error",
-        [IBV_WC_LOC_ACCESS_ERR] = "local access error",
-        [IBV_WC_REM_INV_REQ_ERR] = "remote invalid request error",
-        [IBV_WC_REM_ACCESS_ERR] = "remote access error",
-        [IBV_WC_REM_OP_ERR] = "remote operation error",
-        [IBV_WC_RETRY_EXC_ERR] = "transport retry counter exceeded",
-        [IBV_WC_RNR_RETRY_EXC_ERR] = "RNR retry counter exceeded",
-        [IBV_WC_LOC_RDD_VIOL_ERR] = "local RDD violation error",
-        [IBV_WC_REM_INV_RD_REQ_ERR] = "remote invalid RD request",
-        [IBV_WC_REM_ABORT_ERR] = "aborted error",
-        [IBV_WC_INV_EECN_ERR] = "invalid EE context number",
-        [IBV_WC_INV_EEC_STATE_ERR] = "invalid EE context state",
-        [IBV_WC_FATAL_ERR] = "fatal error",
-        [IBV_WC_RESP_TIMEOUT_ERR] = "response timeout error",
-        [IBV_WC_GENERAL_ERR] = "general error",
-        [IBV_WC_TM_ERR] = "TM error",
-        [IBV_WC_TM_RNDV_INCOMPLETE] = "TM software rendezvous",
-    };
-    return name_in(names, VB_COUNT(names), (size_t)status);
+    return vb_status_name(status);
 }
 
 VB_EXPORT const char *ibv_wr_opcode_str(enum ibv_wr_opcode opcode)
 {
-    static const char *const names[] = {
-        [IBV_WR_RDMA_WRITE] = "rdma-write",
-        [IBV_WR_RDMA_WRITE_WITH_IMM] = "rdma-write-with-imm",
-        [IBV_WR_SEND] = "send",
-        [IBV_WR_SEND_WITH_IMM] = "send-with-imm",
-        [IBV_WR_RDMA_READ] = "rdma-read",
-        [IBV_WR_ATOMIC_CMP_AND_SWP] = "atomic-cmp-and-swp",
-        [IBV_WR_ATOMIC_FETCH_AND_ADD] = "atomic-fetch-and-add",
-        [IBV_WR_LOCAL_INV] = "local-inv",
-        [IBV_WR_BIND_MW] = "bind-mw",
-        [IBV_WR_SEND_WITH_INV] = "send-with-inv",
-    };
-    return name_in(names, VB_COUNT(names), (size_t)opcode);
+    return vb_opcode_name(opcode);
 }

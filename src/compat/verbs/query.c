@@ -4,6 +4,9 @@
 #include "base/clock.h"
 #include "compat/verbs/later.h"
 #include "live/adapter/context.h"
+#include "live/adapter/path.h"
+#include "live/adapter/provider_limits.h"
+#include "live/adapter/srq.h"
 #include "live/fabric/address.h"
 
 #include <endian.h>
@@ -26,6 +29,11 @@ static void copy_out(void *theirs, size_t their_size, const void *ours, size_t o
     memcpy(theirs, ours, vb_min(their_size, our_size));
 }
 
+static int limit_of(struct ibv_context *context, enum vb_limit limit)
+{
+    return (int)vb_device_limit(vb_context_of(context), limit);
+}
+
 VB_EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 {
     const struct vb_adapter *adapter = vb_context_adapter(vb_context_of(context));
@@ -34,33 +42,33 @@ VB_EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_at
         .node_guid = htobe64(adapter->node_guid),
         .sys_image_guid =
             htobe64(vb_adapter_node(vb_context_of(context)->fabric, adapter)->system_guid),
-        .max_mr_size = UINT64_MAX,
+        .max_mr_size = vb_device_limit(vb_context_of(context), VB_LIMIT_MR_SIZE),
         .page_size_cap = ~UINT64_C(0xfff),
         .vendor_id = VB_VERBS_VENDOR,
         .vendor_part_id = model->pci_device,
-        .max_qp = (int)model->max_qp,
-        .max_qp_wr = VB_MAX_QP_WR,
+        .max_qp = limit_of(context, VB_LIMIT_QP),
+        .max_qp_wr = limit_of(context, VB_LIMIT_QP_WR),
         .device_cap_flags = IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
                             IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_XRC |
                             IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
-        .max_sge = VB_MAX_SGE,
-        .max_sge_rd = VB_MAX_SGE,
-        .max_cq = VB_MAX_CQ,
-        .max_cqe = VB_MAX_CQE,
-        .max_mr = VB_MAX_KEYS,
-        .max_pd = (int)model->max_pd,
-        .max_qp_rd_atom = VB_MAX_RD_ATOMIC,
-        .max_res_rd_atom = (int)model->max_qp * VB_MAX_RD_ATOMIC,
-        .max_qp_init_rd_atom = VB_MAX_RD_ATOMIC,
+        .max_sge = limit_of(context, VB_LIMIT_SGE),
+        .max_sge_rd = limit_of(context, VB_LIMIT_SGE),
+        .max_cq = limit_of(context, VB_LIMIT_CQ),
+        .max_cqe = limit_of(context, VB_LIMIT_CQE),
+        .max_mr = limit_of(context, VB_LIMIT_MR),
+        .max_pd = limit_of(context, VB_LIMIT_PD),
+        .max_qp_rd_atom = limit_of(context, VB_LIMIT_RD_ATOM),
+        .max_res_rd_atom = limit_of(context, VB_LIMIT_QP) * limit_of(context, VB_LIMIT_RD_ATOM),
+        .max_qp_init_rd_atom = limit_of(context, VB_LIMIT_RD_ATOM),
         .atomic_cap = IBV_ATOMIC_HCA,
         .max_mw = VB_MAX_KEYS,
         .max_mcast_grp = VB_MAX_MCAST_GROUPS,
         .max_mcast_qp_attach = VB_MAX_MCAST_QP_ATTACH,
         .max_total_mcast_qp_attach = VB_MAX_MCAST_GROUPS * VB_MAX_MCAST_QP_ATTACH,
-        .max_ah = INT32_MAX,
-        .max_srq = VB_MAX_SRQ,
-        .max_srq_wr = VB_MAX_SRQ_WR,
-        .max_srq_sge = VB_MAX_SRQ_SGE,
+        .max_ah = limit_of(context, VB_LIMIT_AH),
+        .max_srq = limit_of(context, VB_LIMIT_SRQ),
+        .max_srq_wr = limit_of(context, VB_LIMIT_SRQ_WR),
+        .max_srq_sge = (int)vb_srq_max_sge(vb_context_of(context)),
         .max_pkeys = VB_PKEY_TABLE_INFINIBAND,
         .local_ca_ack_delay = VB_ACK_DELAY,
         .phys_port_cnt = 1,
@@ -122,7 +130,7 @@ int vb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_att
     const struct vb_fabric *fabric = vb_context_of(context)->fabric;
     const struct vb_adapter *adapter = vb_context_adapter(vb_context_of(context));
     if (port != VB_PORT_NUMBER) {
-        return vb_verb_result(EINVAL);
+        return vb_verb_end("ibv_query_port", vb_check_port(port));
     }
     const bool ethernet = vb_fabric_is_ethernet(fabric);
     const struct vb_port_state *state = vb_adapter_port(adapter);

@@ -59,18 +59,20 @@ static bool wait_after(struct vb_qp *qp, enum ibv_wc_status status)
     struct vb_send_queue *sends = &qp->sends;
     const struct vb_retry_limits limits = {qp->attr.timeout, qp->attr.retry_cnt,
                                            qp->attr.rnr_retry};
+    const uint64_t now_ns = vb_now_ns();
     sends->retries_early = false;
     if (status == IBV_WC_RETRY_EXC_ERR) {
-        vb_retry_on_silence(&sends->retry, limits, vb_now_ns());
+        vb_retry_on_silence(&sends->retry, limits, now_ns);
     } else {
         vb_count_event(vb_self.arena, qp->record->adapter, VB_COUNT_RNR_NAK_RETRY_ERR, 1);
         const uint8_t timer = qp->route.target.record->min_rnr_timer;
-        if (!vb_retry_on_rnr_nak(&sends->retry, limits, timer, vb_now_ns())) {
+        if (!vb_retry_on_rnr_nak(&sends->retry, limits, timer, now_ns)) {
             return false;
         }
         sends->retries_early = limits.rnr_retry == VB_RNR_RETRY_FOR_EVER &&
                                vb_rnr_wait_ns(timer) <= unnoticeable_wait_ns;
     }
+    vb_retry_hasten(&sends->retry, vb_self.fabric->settings.timer_divisor, now_ns);
     return true;
 }
 

@@ -22,7 +22,7 @@ static void start(struct ibv_qp_ex *qp)
     vb_spin_lock(&sends->lock);
     sends->batch_count = 0;
     sends->building = NULL;
-    sends->batch_error = vb_object_is_ours(&qp_of(qp)->object) ? 0 : EINVAL;
+    sends->batch_error = vb_object_is_ours(&qp_of(qp)->object) ? 0 : vb_reject_inherited();
 }
 
 VB_COLD static bool grow(struct vb_qp *qp)
@@ -44,7 +44,7 @@ static struct ibv_send_wr *begin(struct ibv_qp_ex *qp, enum ibv_wr_opcode opcode
     static _Thread_local struct ibv_send_wr unused;
     struct vb_send_queue *sends = &qp_of(qp)->sends;
     if (VB_UNLIKELY(sends->batch_count == sends->batch.capacity && !grow(qp_of(qp)))) {
-        sends->batch_error = ENOMEM;
+        sends->batch_error = vb_reject(ENOMEM, "the batch has more requests than max_send_wr");
         sends->building = NULL;
         return &unused;
     }
@@ -142,7 +142,9 @@ static struct ibv_send_wr *current(struct ibv_qp_ex *qp, bool fits)
         return sends->building;
     }
     if (sends->batch_error == 0) {
-        sends->batch_error = fits ? EINVAL : ENOMEM;
+        sends->batch_error =
+            fits ? vb_reject(EINVAL, "a setter was called before any request was begun")
+                 : vb_reject(ENOMEM, "a request exceeds max_send_sge or max_inline_data");
     }
     return NULL;
 }
@@ -232,7 +234,7 @@ VB_HOT_PATH static int complete(struct ibv_qp_ex *qp)
         error = vb_send_submit(own, vb_stored_request(own, &sends->batch, i));
     }
     vb_spin_unlock(&sends->lock);
-    return error;
+    return vb_verb_end("ibv_wr_complete", error);
 }
 
 static void abort_batch(struct ibv_qp_ex *qp)

@@ -2,6 +2,7 @@
 #include "live/adapter/requester.h"
 
 #include "live/adapter/deliver.h"
+#include "live/adapter/diagnosis.h"
 #include "live/adapter/dynamic.h"
 #include "live/adapter/route.h"
 #include "live/memory/address_space.h"
@@ -104,19 +105,12 @@ static enum ibv_wc_status respond(const struct vb_qp *qp, const struct exchange 
                                   unsigned needed)
 {
     struct vb_qp_record *target = exchange->target->record;
-    /* Unreliable responders take the first packet of any message as in sequence, and a DC
-     * target the first of any connection. */
-    if (VB_UNLIKELY((exchange->reliable &&
-                     atomic_load_explicit(&target->expected_psn, memory_order_relaxed) !=
-                         qp->sends.next_psn &&
-                     qp->type != VB_QPT_DCI) ||
-                    exchange->message.length > qp->route.longest)) {
+    if (VB_UNLIKELY(!vb_qp_is_in_sequence(qp) || !vb_qp_fits_links(qp, exchange->message.length))) {
         return IBV_WC_RETRY_EXC_ERR;
     }
     vb_record_establish(target);
-    const struct vb_responder_limits limits = {target->access, target->path_mtu,
-                                               target->max_dest_rd_atomic};
-    if (VB_UNLIKELY(!vb_request_is_valid(limits, needed, exchange->request->wr.atomic.remote_addr,
+    if (VB_UNLIKELY(!vb_request_is_valid(vb_record_limits(target), needed,
+                                         exchange->request->wr.atomic.remote_addr,
                                          exchange->message.length, qp->attr.path_mtu))) {
         return refuse(exchange, IBV_WC_REM_INV_REQ_ERR);
     }
@@ -176,6 +170,13 @@ static inline void account(struct vb_qp *qp, uint32_t length, unsigned needed, b
     }
 }
 
+VB_COLD static void lose(struct vb_qp *qp, const struct ibv_send_wr *request,
+                         enum ibv_wc_status status)
+{
+    vb_explain_loss(qp, request, status);
+    account(qp, (uint32_t)vb_request_length(request), vb_remote_access_for(request->opcode), false);
+}
+
 /* XRC and DC requests say more of their receiver than the queue pair does. */
 static enum ibv_wc_status find_receiver(struct vb_qp *qp, struct exchange *exchange,
                                         struct vb_target *receiver)
@@ -189,9 +190,8 @@ static enum ibv_wc_status find_receiver(struct vb_qp *qp, struct exchange *excha
     }
     *receiver = *target;
     exchange->source = &qp->route.source;
-    return vb_request_dc_address(exchange->request).key == target->record->dc_key
-               ? IBV_WC_SUCCESS
-               : IBV_WC_REM_ACCESS_ERR;
+    return vb_dc_key_fits(exchange->request, target->record) ? IBV_WC_SUCCESS
+                                                             : IBV_WC_REM_ACCESS_ERR;
 }
 
 /* Begins the visit to whoever has the memory. Otherwise gives how the request will end. */
@@ -238,7 +238,7 @@ VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
 
     /* The visit also keeps this process's own regions from being deregistered under the request. */
     enum ibv_wc_status status = enter(qp, &exchange, &named_receiver, visitor);
-    const bool answered = (needed & ~(unsigned)IBV_ACCESS_REMOTE_WRITE) != 0;
+    const bool answered = vb_access_is_answered(needed);
     const enum ibv_wc_status local =
         vb_message_gather(&exchange.message, request, qp->pd_id, answered);
     if (VB_UNLIKELY(local != IBV_WC_SUCCESS)) {
@@ -257,8 +257,10 @@ VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
 
     const bool lost_unnoticed =
         !exchange.reliable && local == IBV_WC_SUCCESS && status != IBV_WC_LOC_PROT_ERR;
-    if (VB_LIKELY(status == IBV_WC_SUCCESS) || lost_unnoticed) {
-        account(qp, exchange.message.length, needed, status == IBV_WC_SUCCESS);
+    if (VB_LIKELY(status == IBV_WC_SUCCESS)) {
+        account(qp, exchange.message.length, needed, true);
+    } else if (lost_unnoticed) {
+        lose(qp, request, status);
         status = IBV_WC_SUCCESS;
     } else if (status == IBV_WC_RETRY_EXC_ERR) {
         vb_leg_count(&qp->record->out, qp->route.packet_overhead, 1);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,6 +41,8 @@ struct ibv_context *vb_context_open(struct ibv_device *device, uint32_t adapter,
     if (context == NULL) {
         return NULL;
     }
+    const char *explain = getenv(VB_ENV_EXPLAIN);
+    vb_is_explaining = explain != NULL && strcmp(explain, "1") == 0;
     context->adapter = adapter;
     context->verbs = *operations;
     context->verbs.sz = sizeof context->verbs;

@@ -3,6 +3,7 @@
 #include "live/adapter/context.h"
 #include "live/adapter/domains.h"
 #include "live/adapter/packets.h"
+#include "live/adapter/provider_limits.h"
 #include "live/adapter/qp.h"
 
 #include <errno.h>
@@ -74,20 +75,31 @@ static void release_cq(struct vb_object *object)
     free(cq->carried);
 }
 
-static int check_attributes(const struct ibv_cq_init_attr_ex *attr, uint32_t flags)
+static int check_size(const struct vb_cq *cq, uint32_t entries)
 {
-    if (attr->cqe < 1 || attr->cqe > VB_MAX_CQE || attr->comp_vector >= VB_COMPLETION_VECTORS ||
-        (attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) != 0) {
+    return entries == 0 ? vb_reject(EINVAL, "cqe is 0")
+                        : vb_check_limit(cq->object.context, VB_LIMIT_CQE, "cqe", entries);
+}
+
+static int check_attributes(const struct vb_cq *cq, const struct ibv_cq_init_attr_ex *attr,
+                            uint32_t flags)
+{
+    if (check_size(cq, attr->cqe) != 0 ||
+        vb_check_size("comp_vector", attr->comp_vector, "the last one",
+                      VB_COMPLETION_VECTORS - 1) != 0 ||
+        vb_check_bits(EINVAL, "comp_mask", attr->comp_mask,
+                      IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD) != 0) {
         return EINVAL;
     }
-    return (attr->wc_flags & ~KNOWN_FIELDS) != 0 || (flags & ~KNOWN_FLAGS) != 0 ? EOPNOTSUPP : 0;
+    const int error = vb_check_bits(EOPNOTSUPP, "wc_flags", attr->wc_flags, KNOWN_FIELDS);
+    return error != 0 ? error : vb_check_bits(EOPNOTSUPP, "flags", flags, KNOWN_FLAGS);
 }
 
 static int join_channel(struct vb_cq *cq, struct ibv_comp_channel *public)
 {
     struct vb_channel *channel = VB_CONTAINER(public, struct vb_channel, verbs);
     if (!vb_object_is_ours(&channel->object) || public->context != cq->verbs.context) {
-        return EINVAL;
+        return vb_reject(EINVAL, "the channel is of another context");
     }
     cq->channel = channel;
     cq->verbs.channel = public;
@@ -101,7 +113,7 @@ static int join_channel(struct vb_cq *cq, struct ibv_comp_channel *public)
 static int build_cq(struct vb_cq *cq, const struct ibv_cq_init_attr_ex *attr)
 {
     const uint32_t flags = (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? attr->flags : 0;
-    int error = check_attributes(attr, flags);
+    int error = check_attributes(cq, attr, flags);
     if (error == 0 && (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) != 0) {
         error = vb_pd_hold(attr->parent_domain, &cq->parent_domain);
     }
@@ -111,7 +123,7 @@ static int build_cq(struct vb_cq *cq, const struct ibv_cq_init_attr_ex *attr)
     cq->block = vb_heap_take(sizeof *cq->shared);
     struct vb_cq_ring *ring = cq->block.offset != 0 ? make_ring(attr->cqe) : NULL;
     if (ring == NULL) {
-        return ENOMEM;
+        return vb_reject_full_slice();
     }
     cq->shared = vb_block_memory(cq->block);
     cq->shared->object = cq;
@@ -147,7 +159,7 @@ static int replace_ring(struct vb_cq *cq, uint32_t entries)
     uint32_t waiting = 0;
     vb_cq_each(cq, count_completion, &waiting);
     if (entries < waiting) {
-        return EINVAL;
+        return vb_reject(EINVAL, "cqe is %u, and %u completions wait", entries, waiting);
     }
     const struct vb_ring_reader *old = &cq->ring->reader;
     uint32_t count = cq->carried_count;
@@ -180,8 +192,8 @@ static int replace_ring(struct vb_cq *cq, uint32_t entries)
 int vb_cq_resize(struct ibv_cq *cq, int entries)
 {
     struct vb_cq *own = vb_cq_of(cq);
-    if (vb_object_check(&own->object, cq->handle) != 0 || entries < 1 || entries > VB_MAX_CQE) {
-        return vb_verb_result(EINVAL);
+    if (vb_object_check(&own->object, cq->handle) != 0 || check_size(own, (uint32_t)entries) != 0) {
+        return vb_verb_end("ibv_resize_cq", EINVAL);
     }
     if (1U << vb_log2_up((uint32_t)entries + 1) == (uint32_t)cq->cqe + 1) {
         return 0;
@@ -192,7 +204,7 @@ int vb_cq_resize(struct ibv_cq *cq, int entries)
     const int error = replace_ring(own, (uint32_t)entries);
     vb_spin_unlock(&own->lock);
     vb_control_unlock();
-    return vb_verb_result(error);
+    return vb_verb_end("ibv_resize_cq", error);
 }
 
 int vb_cq_destroy(struct ibv_cq *cq)
@@ -210,7 +222,10 @@ int vb_cq_destroy(struct ibv_cq *cq)
 
 int vb_cq_hold(struct ibv_cq *cq, struct vb_cq **held)
 {
-    if (cq == NULL || vb_object_check(&vb_cq_of(cq)->object, cq->handle) != 0) {
+    if (cq == NULL) {
+        return vb_reject(EINVAL, "a completion queue is missing");
+    }
+    if (vb_object_check(&vb_cq_of(cq)->object, cq->handle) != 0) {
         return EINVAL;
     }
     *held = vb_cq_of(cq);
@@ -231,6 +246,9 @@ void vb_cqs_report_overruns(void)
         struct vb_cq *cq = VB_CONTAINER(link, struct vb_cq, object.link);
         if (atomic_load(&cq->shared->overrun) && !cq->has_overrun && !cq->ignores_overrun) {
             cq->has_overrun = true;
+            vb_blame("more than %d completions waited to be polled", cq->verbs.cqe);
+            vb_explain("CQ %u on %s: overrun", cq->object.handle,
+                       vb_adapter_phrase(cq->object.context->adapter).text);
             const struct ibv_async_event event = {.element.cq = &cq->verbs,
                                                   .event_type = IBV_EVENT_CQ_ERR};
             vb_event_post(&cq->object.context->events,

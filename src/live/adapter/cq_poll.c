@@ -68,6 +68,9 @@ static bool consume(struct vb_completion *completion, struct ibv_wc *wc)
     }
     if (VB_UNLIKELY(wc->status != IBV_WC_SUCCESS)) {
         wc->vendor_err = vb_vendor_error(wc->status, receive);
+        if (wc->status == IBV_WC_WR_FLUSH_ERR) {
+            vb_qp_explain_flush(vb_numbered(header->qpn)->qp);
+        }
     } else if (VB_UNLIKELY(vb_is_recording)) {
         vb_record_completion(completion);
     }
@@ -143,7 +146,7 @@ int vb_cq_poll(struct ibv_cq *cq, int most, struct ibv_wc *completions)
 {
     struct vb_cq *own = vb_cq_of(cq);
     if (VB_UNLIKELY(!vb_object_is_ours(&own->object))) {
-        return -EINVAL;
+        return -vb_verb_end("ibv_poll_cq", vb_reject_inherited());
     }
     if (!begin_poll(own)) {
         return 0;

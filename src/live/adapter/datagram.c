@@ -2,6 +2,7 @@
 #include "live/adapter/requester.h"
 
 #include "live/adapter/deliver.h"
+#include "live/adapter/diagnosis.h"
 #include "live/adapter/flood.h"
 #include "live/adapter/route.h"
 #include "live/shared/counters.h"
@@ -33,28 +34,57 @@ static void add_route_header(struct datagram *datagram, uint32_t payload_length)
                            datagram->route_header);
 }
 
-/* Whatever goes wrong at the other end, the sender is not told. */
-static void deliver_to(const struct datagram *datagram, uint32_t adapter, uint32_t qpn)
+VB_COLD static bool blame_target(const struct vb_target *target, const char *fault)
+{
+    return vb_blame("%s %s", vb_qp_phrase(target->number, target->record->adapter).text, fault);
+}
+
+VB_COLD static bool blame_qkey(const struct vb_target *target, uint32_t qkey)
+{
+    return vb_blame("it has Q_Key %#x, and %s has %#x", qkey,
+                    vb_qp_phrase(target->number, target->record->adapter).text,
+                    target->record->qkey);
+}
+
+/* Whatever goes wrong at the other end, the sender is not told. False, with the cause noted, when
+ * no receive shows it either. */
+static bool deliver_to(const struct datagram *datagram, uint32_t adapter, uint32_t qpn)
 {
     const struct vb_qp_record *own = datagram->qp->record;
     const uint32_t qkey = vb_qkey_to_send(datagram->request->wr.ud.remote_qkey, own->qkey);
     struct vb_target target;
+    enum ibv_wc_status status = IBV_WC_RETRY_EXC_ERR;
     for (bool settled = false; !settled && vb_target_find(&target, qpn, adapter, IBV_QPT_UD);) {
-        const bool present = vb_target_enter(&target, datagram->visitor);
-        if (present && target.record->qkey == qkey &&
-            vb_pkeys_match(vb_record_pkey(target.record), vb_record_pkey(own))) {
+        if ((vb_target_enter(&target, datagram->visitor) ||
+             blame_target(&target, "is of a process that has ended")) &&
+            (target.record->qkey == qkey || blame_qkey(&target, qkey)) &&
+            vb_records_share_partition(own, target.record)) {
             const struct vb_delivery delivery = {.target = &target,
                                                  .receiver = &target,
                                                  .message = &datagram->message,
                                                  .source = &datagram->source,
                                                  .request = datagram->request,
                                                  .has_route_header = datagram->path->is_global};
-            settled = vb_deliver(&delivery) != IBV_WC_RETRY_EXC_ERR;
+            status = vb_deliver(&delivery);
         }
         /* A target that was merely modified a moment ago is still there. */
-        settled |= vb_target_is_current(&target);
+        settled = status != IBV_WC_RETRY_EXC_ERR || vb_target_is_current(&target);
         vb_visit_end(datagram->visitor);
     }
+    return status == IBV_WC_RNR_RETRY_EXC_ERR ? blame_target(&target, "had no receive posted")
+                                              : status != IBV_WC_RETRY_EXC_ERR;
+}
+
+VB_COLD static bool blame_way(const struct vb_ah *ah, uint32_t length)
+{
+    struct vb_route route;
+    if (!vb_is_explaining) {
+        return false;
+    }
+    return vb_heading_trace(vb_self.fabric, &ah->heading, &route) && route.adapter != VB_NO_ADAPTER
+               ? vb_blame("it has %u bytes, and a link on its way carries only %u", length,
+                          vb_mtu_bytes(route.mtu))
+               : vb_blame_route(&ah->heading, &route);
 }
 
 static void deliver_copy(const struct vb_flood *flood, uint32_t adapter, uint32_t qpn)
@@ -62,14 +92,14 @@ static void deliver_copy(const struct vb_flood *flood, uint32_t adapter, uint32_
     deliver_to(VB_CONTAINER(flood, const struct datagram, flood), adapter, qpn);
 }
 
-static void deliver_to_one(struct datagram *datagram, struct vb_ah *ah, uint32_t length)
+static bool deliver_to_one(struct datagram *datagram, struct vb_ah *ah, uint32_t length)
 {
     struct vb_leg *leg = &datagram->qp->record->out;
     const struct vb_arrival arrival = vb_ah_arrival(ah);
     vb_leg_direct(vb_self.arena, vb_self.fabric, leg, &ah->heading);
     vb_leg_count(leg, datagram->traffic.bytes, 1);
     if (VB_UNLIKELY(arrival.mtu == 0 || length > vb_mtu_bytes(arrival.mtu))) {
-        return;
+        return blame_way(ah, length);
     }
     if (VB_UNLIKELY(arrival.is_routed)) {
         struct vb_route route;
@@ -77,7 +107,7 @@ static void deliver_to_one(struct datagram *datagram, struct vb_ah *ah, uint32_t
         datagram->source.lid = route.router_lid;
     }
     datagram->source.path_bits = arrival.path_bits;
-    deliver_to(datagram, arrival.adapter, datagram->request->wr.ud.remote_qpn & VB_QPN_MASK);
+    return deliver_to(datagram, arrival.adapter, datagram->request->wr.ud.remote_qpn & VB_QPN_MASK);
 }
 
 struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr *request,
@@ -112,7 +142,9 @@ struct vb_outcome vb_request_datagram(struct vb_qp *qp, const struct ibv_send_wr
         .packets = 1};
     qp->sends.next_psn = (qp->sends.next_psn + 1) & VB_PSN_MASK;
     if (VB_LIKELY((request->wr.ud.remote_qpn & VB_QPN_MASK) != VB_MULTICAST_QPN)) {
-        deliver_to_one(&datagram, ah, length);
+        if (VB_UNLIKELY(!deliver_to_one(&datagram, ah, length))) {
+            vb_explain_loss(qp, request, IBV_WC_RETRY_EXC_ERR);
+        }
     } else {
         datagram.flood = (struct vb_flood){
             .qp = qp, .ah = ah, .traffic = datagram.traffic, .deliver = deliver_copy};

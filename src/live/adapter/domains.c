@@ -18,7 +18,7 @@ int vb_pd_hold(struct ibv_pd *pd, struct vb_pd **held)
 {
     /* A domain is only a number, so a forked child may go on using its parent's. */
     if (pd == NULL || pd->handle != vb_pd_of(pd)->object.handle) {
-        return EINVAL;
+        return vb_reject(EINVAL, "the protection domain is missing, or has been deallocated");
     }
     *held = vb_pd_of(pd);
     (*held)->object.users++;
@@ -139,7 +139,9 @@ static int open_xrc_domain(struct vb_xrc_domain *domain, const struct ibv_xrcd_i
         VB_CLAIM_XRC_DOMAIN, domain->object.context->adapter, {file.st_dev, file.st_ino}};
     const bool exists = vb_claim_next(vb_self.arena, &subject, NULL) != NULL;
     if (exists ? (attr->oflags & O_EXCL) != 0 : (attr->oflags & O_CREAT) == 0) {
-        return exists ? EINVAL : EAGAIN; /* As the kernel answers. */
+        /* As the kernel answers. */
+        return exists ? vb_reject(EINVAL, "O_EXCL is set, and the file has a domain already")
+                      : vb_reject(EAGAIN, "the file has no domain, and O_CREAT is not set");
     }
     domain->id = scramble(scramble(file.st_dev) ^ file.st_ino);
     domain->claim = vb_claim_take(vb_self.arena, vb_self.id, &subject, 0);

@@ -25,6 +25,12 @@ static inline struct vb_dc_address vb_request_dc_address(const struct ibv_send_w
                                   request->bind_mw.bind_info.addr};
 }
 
+static inline bool vb_dc_key_fits(const struct ibv_send_wr *request,
+                                  const struct vb_qp_record *target)
+{
+    return vb_request_dc_address(request).key == target->dc_key;
+}
+
 /* For the request that the ibv_wr_* calls are building. */
 void vb_batch_set_dc_address(struct ibv_qp_ex *qp, struct vb_dc_address address);
 

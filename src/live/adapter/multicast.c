@@ -10,10 +10,13 @@ static int check_group(const struct vb_qp *qp, const union ibv_gid *group, uint1
 {
     const bool lid_fits = vb_fabric_is_ethernet(qp->object.context->fabric) ||
                           (lid >= VB_MULTICAST_LID_FIRST && lid != UINT16_MAX);
-    return vb_object_check(&qp->object, qp->verbs.qp_base.handle) == 0 && qp->type == IBV_QPT_UD &&
-                   vb_gid_is_multicast(group) && lid_fits
-               ? 0
-               : EINVAL;
+    if (qp->type != IBV_QPT_UD) {
+        return vb_reject(EINVAL, "only a UD queue pair can be in a group");
+    }
+    if (!vb_gid_is_multicast(group) || !lid_fits) {
+        return vb_reject(EINVAL, "the %s is not a multicast one", lid_fits ? "GID" : "LID");
+    }
+    return vb_object_check(&qp->object, qp->verbs.qp_base.handle);
 }
 
 /* Also counts the adapter's attachments to the group. */
@@ -42,10 +45,14 @@ int vb_qp_attach(struct ibv_qp *qp, const union ibv_gid *group, uint16_t lid)
             count < VB_MAX_MCAST_QP_ATTACH &&
             vb_claim_take(vb_self.arena, vb_self.id, &subject, own->number) != NULL;
         own->object.users += attached;
-        error = attached ? 0 : ENOMEM;
+        error = attached
+                    ? 0
+                    : vb_reject(ENOMEM,
+                                "the group has %u members on this adapter, and room for no more",
+                                count);
     }
     vb_control_unlock();
-    return vb_verb_result(error);
+    return vb_verb_end("ibv_attach_mcast", error);
 }
 
 int vb_qp_detach(struct ibv_qp *qp, const union ibv_gid *group, uint16_t lid)
@@ -62,7 +69,9 @@ int vb_qp_detach(struct ibv_qp *qp, const union ibv_gid *group, uint16_t lid)
         own->object.users--;
     }
     vb_control_unlock();
-    return vb_verb_result(claim != NULL ? 0 : EINVAL);
+    return vb_verb_end(
+        "ibv_detach_mcast",
+        claim != NULL ? 0 : vb_reject(EINVAL, "QP %#x is not in that group", own->number));
 }
 
 void vb_qp_detach_all(struct vb_qp *qp)

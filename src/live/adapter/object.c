@@ -11,6 +11,25 @@
 static struct vb_list lists[VB_KIND_COUNT];
 static uint32_t last_handle;
 
+static const struct {
+    const char *name;
+    const char *make;
+    const char *end;
+} kinds[VB_KIND_COUNT] = {
+    [VB_KIND_QP] = {"queue pair", "ibv_create_qp", "ibv_destroy_qp"},
+    [VB_KIND_SRQ] = {"shared receive queue", "ibv_create_srq", "ibv_destroy_srq"},
+    [VB_KIND_WINDOW] = {"memory window", "ibv_alloc_mw", "ibv_dealloc_mw"},
+    [VB_KIND_REGION] = {"memory region", "ibv_reg_mr", "ibv_dereg_mr"},
+    [VB_KIND_AH] = {"address handle", "ibv_create_ah", "ibv_destroy_ah"},
+    [VB_KIND_DEVICE_MEMORY] = {"device memory", "ibv_alloc_dm", "ibv_free_dm"},
+    [VB_KIND_CQ] = {"completion queue", "ibv_create_cq", "ibv_destroy_cq"},
+    [VB_KIND_CHANNEL] = {"channel", "ibv_create_comp_channel", "ibv_destroy_comp_channel"},
+    [VB_KIND_XRC_DOMAIN] = {"XRC domain", "ibv_open_xrcd", "ibv_close_xrcd"},
+    [VB_KIND_PARENT_DOMAIN] = {"parent domain", "ibv_alloc_parent_domain", "ibv_dealloc_pd"},
+    [VB_KIND_THREAD_DOMAIN] = {"thread domain", "ibv_alloc_td", "ibv_dealloc_td"},
+    [VB_KIND_PD] = {"protection domain", "ibv_alloc_pd", "ibv_dealloc_pd"},
+};
+
 struct vb_list *vb_objects(enum vb_kind kind)
 {
     if (lists[kind].next == NULL) {
@@ -29,6 +48,7 @@ int vb_verb_result(int error)
 
 void vb_object_enlist(struct vb_object *object, enum vb_kind kind)
 {
+    object->kind = kind;
     object->process = vb_self.id;
     last_handle = last_handle == UINT32_MAX ? 1 : last_handle + 1;
     object->handle = last_handle;
@@ -40,14 +60,12 @@ void *vb_object_begin(struct ibv_context *context, enum vb_kind kind, size_t siz
                       vb_object_release *release)
 {
     struct vb_context *owner = vb_context_of(context);
-    if (!vb_queue_pages_exist(kind)) {
-        errno = ENOMEM;
-        return NULL;
-    }
     vb_control_lock();
-    struct vb_object *object = vb_context_adopt(owner) ? calloc(1, size) : NULL;
+    const int error = vb_context_adopt(owner) ? vb_check_room(owner, kind) : errno;
+    struct vb_object *object = error == 0 ? calloc(1, size) : NULL;
     if (object == NULL) {
         vb_control_unlock();
+        vb_verb_end(kinds[kind].make, error != 0 ? error : ENOMEM);
         return NULL;
     }
     object->context = owner;
@@ -68,17 +86,31 @@ static void release_object(struct vb_object *object)
 
 bool vb_object_finish(struct vb_object *object, int error)
 {
+    const char *verb = kinds[object->kind].make;
     if (error != 0) {
         release_object(object);
         free(object);
     }
     vb_control_unlock();
-    return vb_verb_result(error) == 0;
+    return vb_verb_end(verb, error) == 0;
+}
+
+int vb_reject_inherited(void)
+{
+    return vb_reject(EINVAL, "the object was made before fork, and only the parent may use it");
+}
+
+static int reject_handle(int error, const struct vb_object *object, uint32_t handle)
+{
+    return vb_reject(error, "handle %u names no %s here", handle, kinds[object->kind].name);
 }
 
 int vb_object_check(const struct vb_object *object, uint32_t handle)
 {
-    return vb_object_is_ours(object) && handle == object->handle ? 0 : EINVAL;
+    if (!vb_object_is_ours(object)) {
+        return vb_reject_inherited();
+    }
+    return handle == object->handle ? 0 : reject_handle(EINVAL, object, handle);
 }
 
 int vb_object_retire(struct vb_object *object, uint32_t handle)
@@ -88,12 +120,19 @@ int vb_object_retire(struct vb_object *object, uint32_t handle)
         return 0;
     }
     vb_control_lock();
-    const int error = handle != object->handle ? ENOENT : object->users != 0 ? EBUSY : 0;
-    if (error == 0) {
+    int error = 0;
+    if (handle != object->handle) {
+        error = reject_handle(ENOENT, object, handle);
+    } else if (object->users != 0) {
+        error = vb_reject(EBUSY, "the %s is still used by %u %s%s", kinds[object->kind].name,
+                          object->users,
+                          object->kind == VB_KIND_QP ? "multicast group" : "other object",
+                          object->users == 1 ? "" : "s");
+    } else {
         release_object(object);
     }
     vb_control_unlock();
-    return vb_verb_result(error);
+    return vb_verb_end(kinds[object->kind].end, error);
 }
 
 int vb_object_destroy(struct vb_object *object, uint32_t handle)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "live/process/self.h"
+#include "live/adapter/explain.h"
 
 #include <infiniband/verbs.h>
 
@@ -35,6 +35,7 @@ struct vb_object {
     struct vb_list link;
     struct vb_context *context;
     vb_object_release *release;
+    enum vb_kind kind;
     uint32_t process;
     uint32_t handle;  /* 0 once it has ended. */
     uint32_t users;   /* Objects that depend on this one. */
@@ -49,6 +50,9 @@ static inline bool vb_object_is_ours(const struct vb_object *object)
 {
     return object->process == vb_self.id;
 }
+
+/* Notes that, and gives EINVAL. */
+VB_COLD int vb_reject_inherited(void);
 
 /* Begins a creation: gives a zeroed object of `size` bytes, with the control lock taken; or NULL
  * and errno, without. `release` may be NULL. */

@@ -4,18 +4,28 @@
 
 #include <errno.h>
 
+int vb_check_port(unsigned port)
+{
+    return port == VB_PORT_NUMBER
+               ? 0
+               : vb_reject(EINVAL, "port_num is %u, and the adapter has only port %u", port,
+                           VB_PORT_NUMBER);
+}
+
 int vb_path_check(const struct vb_context *context, const struct ibv_ah_attr *path)
 {
-    if (path->port_num != VB_PORT_NUMBER) {
+    if (vb_check_port(path->port_num) != 0) {
         return EINVAL;
     }
     if (!path->is_global) {
-        return vb_fabric_is_ethernet(context->fabric) ? EINVAL : 0;
+        return vb_fabric_is_ethernet(context->fabric)
+                   ? vb_reject(EINVAL, "an address on Ethernet needs is_global and a GID")
+                   : 0;
     }
     struct ibv_gid_entry source;
     return vb_adapter_gid(context->fabric, context->adapter, path->grh.sgid_index, &source)
                ? 0
-               : EINVAL;
+               : vb_reject(EINVAL, "sgid_index %u names no GID of the port", path->grh.sgid_index);
 }
 
 struct vb_heading vb_path_heading(const struct vb_context *context, const struct ibv_ah_attr *path)

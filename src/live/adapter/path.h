@@ -6,7 +6,8 @@
 #include "live/shared/completion_ring.h"
 #include "wire/route_header.h"
 
-/* Gives 0 or an errno value. */
+/* Each gives 0 or an errno value. */
+int vb_check_port(unsigned port);
 int vb_path_check(const struct vb_context *context, const struct ibv_ah_attr *path);
 
 struct vb_heading vb_path_heading(const struct vb_context *context, const struct ibv_ah_attr *path);

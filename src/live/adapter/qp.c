@@ -4,6 +4,7 @@
 #include "live/adapter/numbers.h"
 #include "live/adapter/pacer.h"
 #include "live/adapter/packets.h"
+#include "live/adapter/provider_limits.h"
 #include "live/adapter/send_queue.h"
 #include "live/shared/claims.h"
 #include "live/shared/reclaim.h"
@@ -87,7 +88,7 @@ static void set_record(struct vb_qp *qp, struct vb_qp_record *record, uint32_t n
 static int hold_xrc_domain(struct vb_qp *qp, struct ibv_xrcd *xrcd)
 {
     if (xrcd == NULL || !vb_object_is_ours(&vb_xrc_domain_of(xrcd)->object)) {
-        return EINVAL;
+        return vb_reject(EINVAL, "an XRC target needs an XRC domain of this process");
     }
     qp->xrc_domain = vb_xrc_domain_of(xrcd);
     qp->xrc_domain->object.users++;
@@ -116,11 +117,16 @@ static uint32_t granted_depth(uint32_t asked)
 /* A ConnectX rounds queues up to a power of two, and inline data up to fill a request's blocks. */
 static int grant_capacity(struct vb_qp *qp, const struct ibv_qp_cap *asked, bool receives)
 {
+    const struct vb_context *context = qp->object.context;
     const uint32_t most_inline =
-        qp->type == IBV_QPT_UD ? VB_MAX_INLINE_DATAGRAM : VB_MAX_INLINE_CONNECTED;
-    if (asked->max_send_wr > VB_MAX_QP_WR || asked->max_send_sge > VB_MAX_SGE ||
-        asked->max_inline_data > most_inline ||
-        (receives && (asked->max_recv_wr > VB_MAX_QP_WR || asked->max_recv_sge > VB_MAX_SGE))) {
+        (uint32_t)vb_min(vb_device_limit(context, VB_LIMIT_INLINE),
+                         qp->type == IBV_QPT_UD ? VB_MAX_INLINE_DATAGRAM : VB_MAX_INLINE_CONNECTED);
+    if (vb_check_limit(context, VB_LIMIT_QP_WR, "max_send_wr", asked->max_send_wr) != 0 ||
+        vb_check_limit(context, VB_LIMIT_SGE, "max_send_sge", asked->max_send_sge) != 0 ||
+        vb_check_size("max_inline_data", asked->max_inline_data, "the limit", most_inline) != 0 ||
+        (receives &&
+         (vb_check_limit(context, VB_LIMIT_QP_WR, "max_recv_wr", asked->max_recv_wr) != 0 ||
+          vb_check_limit(context, VB_LIMIT_SGE, "max_recv_sge", asked->max_recv_sge) != 0))) {
         return EINVAL;
     }
     qp->attr.cap = (struct ibv_qp_cap){
@@ -138,9 +144,11 @@ static int grant_capacity(struct vb_qp *qp, const struct ibv_qp_cap *asked, bool
 
 static int hold_parts(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 {
-    if ((attr->comp_mask & IBV_QP_INIT_ATTR_PD) == 0 || vb_pd_hold(attr->pd, &qp->pd) != 0 ||
-        (qp->type == VB_QPT_DCT ? attr->srq == NULL
-                                : vb_cq_hold(attr->send_cq, &qp->send_cq) != 0)) {
+    if (qp->type == VB_QPT_DCT && attr->srq == NULL) {
+        return vb_reject(EINVAL, "a DC target needs a shared receive queue");
+    }
+    if (vb_pd_hold((attr->comp_mask & IBV_QP_INIT_ATTR_PD) != 0 ? attr->pd : NULL, &qp->pd) != 0 ||
+        (qp->type != VB_QPT_DCT && vb_cq_hold(attr->send_cq, &qp->send_cq) != 0)) {
         return EINVAL;
     }
     if (qp->type == IBV_QPT_XRC_SEND || qp->type == VB_QPT_DCI) {
@@ -148,13 +156,21 @@ static int hold_parts(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr)
     }
     if (attr->srq != NULL) {
         struct vb_srq *srq = vb_srq_of(attr->srq);
-        if (vb_object_check(&srq->object, attr->srq->handle) != 0 || srq->xrc_domain != NULL) {
+        if (vb_object_check(&srq->object, attr->srq->handle) != 0) {
             return EINVAL;
+        }
+        if (srq->xrc_domain != NULL) {
+            return vb_reject(EINVAL, "srq is an XRC queue, which only XRC requests can name");
         }
         qp->srq = srq;
         srq->object.users++;
     }
     return vb_cq_hold(attr->recv_cq, &qp->receive_cq);
+}
+
+static int reject_type(const struct vb_qp *qp)
+{
+    return vb_reject(EOPNOTSUPP, "qp_type %u is not supported", qp->type);
 }
 
 /* The bits of enum ibv_qp_create_send_ops_flags are numbered as the opcodes are. */
@@ -166,9 +182,12 @@ static int choose_features(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *a
     qp->sends.signals_all = attr->sq_sig_all != 0;
     qp->blocks_own_multicast = (flags & IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0;
     qp->has_batch_interface = (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
-    if ((qp->sends.opcodes == 0 && qp->type != VB_QPT_DCT) ||
-        (flags & ~(uint32_t)IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0 ||
-        (qp->has_batch_interface && (attr->send_ops_flags & ~(uint64_t)qp->sends.opcodes) != 0)) {
+    if (qp->sends.opcodes == 0 && qp->type != VB_QPT_DCT) {
+        return reject_type(qp);
+    }
+    if (vb_check_bits(EOPNOTSUPP, "create_flags", flags, IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0 ||
+        (qp->has_batch_interface && vb_check_bits(EOPNOTSUPP, "send_ops_flags",
+                                                  attr->send_ops_flags, qp->sends.opcodes) != 0)) {
         return EOPNOTSUPP;
     }
     if (qp->has_batch_interface) {
@@ -193,7 +212,7 @@ static int publish(struct vb_qp *qp)
     if (qp->srq == NULL &&
         !vb_receive_queue_init(&qp->receives, qp->number, qp->pd_id, qp->attr.cap.max_recv_wr,
                                qp->attr.cap.max_recv_sge)) {
-        return ENOMEM;
+        return vb_reject_full_slice();
     }
     const struct vb_receive_queue *receives = qp->srq != NULL ? &qp->srq->receives : &qp->receives;
     record->receive_pd = receives->pd;
@@ -208,23 +227,27 @@ static int check_extras(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr
     const struct vb_context *context = qp->object.context;
     if (extras->dc != VB_DC_NONE) {
         if (attr->qp_type != IBV_QPT_DRIVER) {
-            return EINVAL;
+            return vb_reject(EINVAL, "DC needs qp_type IBV_QPT_DRIVER");
         }
         if (!vb_context_offers_dc(context)) {
-            return EOPNOTSUPP;
+            return vb_reject(EOPNOTSUPP, "DC needs the direct path, on one machine");
         }
         qp->type = extras->dc == VB_DC_INITIATOR ? VB_QPT_DCI : VB_QPT_DCT;
     } else if (qp->type > IBV_QPT_XRC_RECV) {
-        return EOPNOTSUPP;
+        return reject_type(qp);
     }
     if (!extras->out_of_order) {
         return 0;
     }
     if (!vb_context_offers_out_of_order(context) ||
         (qp->type != IBV_QPT_RC && extras->dc == VB_DC_NONE)) {
-        return EOPNOTSUPP;
+        return vb_reject(EOPNOTSUPP,
+                         "out-of-order placement needs RC or DC, on a ConnectX-8 or later");
     }
-    return attr->srq == NULL && attr->cap.max_recv_wr > VB_MAX_OUT_OF_ORDER_RECEIVES ? EINVAL : 0;
+    return attr->srq != NULL
+               ? 0
+               : vb_check_size("max_recv_wr", attr->cap.max_recv_wr, "the limit out of order",
+                               VB_MAX_OUT_OF_ORDER_RECEIVES);
 }
 
 static void publish_extras(struct vb_qp_record *record, const struct vb_qp_extras *extras)
@@ -240,7 +263,7 @@ static void publish_extras(struct vb_qp_record *record, const struct vb_qp_extra
 static int build_qp(struct vb_qp *qp, struct ibv_qp_init_attr_ex *attr,
                     const struct vb_qp_extras *extras)
 {
-    if ((attr->comp_mask & ~(uint32_t)KNOWN_ATTRIBUTES) != 0) {
+    if (vb_check_bits(EOPNOTSUPP, "comp_mask", attr->comp_mask, KNOWN_ATTRIBUTES) != 0) {
         return EOPNOTSUPP;
     }
     int error = check_extras(qp, attr, extras);
@@ -299,7 +322,7 @@ static int open_xrc_target(struct vb_qp *qp, const struct ibv_qp_open_attr *attr
     if (atomic_load(&record->number) != attr->qp_num || record->type != IBV_QPT_XRC_RECV ||
         record->adapter != adapter || record->xrc_domain != qp->xrc_domain->id) {
         vb_claim_drop(claim);
-        return EINVAL;
+        return vb_reject(EINVAL, "the XRC domain has no target %#x to open", attr->qp_num);
     }
     qp->claim = claim;
     set_record(qp, record, attr->qp_num);
@@ -327,13 +350,23 @@ int vb_qp_destroy(struct ibv_qp *qp)
     return error;
 }
 
+VB_COLD static int reject_receive(const struct vb_qp *qp)
+{
+    return vb_verb_end("ibv_post_recv",
+                       !vb_object_is_ours(&qp->object)
+                           ? vb_reject_inherited()
+                           : vb_reject(EINVAL, "QP %#x %s", qp->number,
+                                       qp->receives.ring == NULL ? "has no receive queue of its own"
+                                                                 : "is in state RESET"));
+}
+
 int vb_qp_post_receive(struct ibv_qp *qp, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
 {
     struct vb_qp *own = vb_qp_of(qp);
     if (VB_UNLIKELY(!vb_object_is_ours(&own->object) || own->receives.ring == NULL ||
                     vb_qp_state(own) == IBV_QPS_RESET)) {
         *refused = request;
-        return EINVAL;
+        return reject_receive(own);
     }
     return vb_receive_post(&own->receives, request, refused);
 }

@@ -76,6 +76,9 @@ struct vb_qp {
     uint32_t events_fetched;
     bool has_batch_interface;
     bool blocks_own_multicast;
+    /* For --explain: why its work is being flushed, and whether that has been said. */
+    const char *_Atomic failure;
+    atomic_bool is_failure_explained;
     bool is_flushed; /* What entering the error state calls for has been done. */
 };
 
@@ -124,6 +127,10 @@ void vb_qp_set_state(struct vb_qp *qp, enum ibv_qp_state state);
 void vb_qp_enter_error(struct vb_qp *qp);
 /* Drops all of its work and completions. */
 void vb_qp_enter_reset(struct vb_qp *qp);
+/* The first cause stands until a reset. */
+void vb_qp_note_failure(struct vb_qp *qp, const char *cause);
+/* For a flushed completion that is being polled. Only the first is explained. Accepts NULL. */
+void vb_qp_explain_flush(struct vb_qp *qp);
 void vb_qp_report(struct vb_qp *qp, enum ibv_event_type event);
 /* For the service thread. */
 void vb_qps_report_events(void);

@@ -16,6 +16,25 @@ void vb_qp_report(struct vb_qp *qp, enum ibv_event_type event)
     vb_event_post(&qp->object.context->events, (struct vb_event){report, &qp->events_fetched});
 }
 
+void vb_qp_note_failure(struct vb_qp *qp, const char *cause)
+{
+    /* Only a responder's refusal changes the state behind the owner's back. */
+    const char *none = NULL;
+    if (vb_qp_state(qp) != IBV_QPS_ERR) {
+        atomic_compare_exchange_strong(&qp->failure, &none, cause);
+    }
+}
+
+VB_COLD void vb_qp_explain_flush(struct vb_qp *qp)
+{
+    if (vb_is_explaining && qp != NULL && !atomic_exchange(&qp->is_failure_explained, true)) {
+        const char *cause = qp->failure;
+        vb_blame("%s", cause != NULL ? cause : "it failed as a responder, on a peer's request");
+        vb_explain("%s: its work is flushed",
+                   vb_qp_phrase(qp->number, qp->object.context->adapter).text);
+    }
+}
+
 /* A shared receive that a dead sender had taken would otherwise be lost for good. */
 static void flush_unfinished_shared_receive(struct vb_qp *qp)
 {
@@ -56,6 +75,8 @@ void vb_qp_enter_reset(struct vb_qp *qp)
     }
     vb_backlog_reset(qp);
     qp->is_flushed = false;
+    qp->failure = NULL;
+    qp->is_failure_explained = false;
     qp->route.path_in_use = 0;
     atomic_store(&qp->record->migration, 0);
     qp->attr = (struct ibv_qp_attr){.cap = qp->attr.cap};
@@ -92,6 +113,7 @@ void vb_qps_fail_with_cq(const struct vb_cq *cq)
         }
         vb_spin_lock(&qp->sends.lock);
         if (vb_qp_state(qp) != IBV_QPS_RESET && vb_qp_state(qp) != IBV_QPS_ERR) {
+            vb_qp_note_failure(qp, "its completion queue overran");
             vb_qp_enter_error(qp);
             vb_qp_report(qp, IBV_EVENT_QP_FATAL);
         }

@@ -5,10 +5,11 @@
 #include "live/adapter/pacer.h"
 #include "live/adapter/packets.h"
 #include "live/adapter/path.h"
+#include "live/adapter/provider_limits.h"
 #include "live/adapter/route.h"
 #include "live/adapter/warm_up.h"
 #include "live/fabric/address.h"
-#include "transport/qp_state.h"
+#include "transport/names.h"
 #include "wire/sizes.h"
 
 #include <errno.h>
@@ -50,7 +51,12 @@ static const struct {
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied by their low bytes");
 
-/* RoCE has no alternate paths. */
+static int check_pkey_index(const struct vb_context *context, unsigned index)
+{
+    return vb_check_size("pkey_index", index, "the table's last",
+                         vb_pkey_table_length(context->fabric) - 1);
+}
+
 static int check_migration(const struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
 {
     const struct vb_context *context = qp->object.context;
@@ -58,13 +64,14 @@ static int check_migration(const struct vb_qp *qp, const struct ibv_qp_attr *att
     const bool arms =
         (mask & IBV_QP_PATH_MIG_STATE) != 0 && attr->path_mig_state != IBV_MIG_MIGRATED;
     if ((loads || arms) && vb_fabric_is_ethernet(context->fabric)) {
-        return EOPNOTSUPP;
+        return vb_reject(EOPNOTSUPP, "RoCE has no alternate paths");
     }
     if (arms && (attr->path_mig_state > IBV_MIG_ARMED || (!loads && qp->attr.alt_port_num == 0))) {
-        return EINVAL;
+        return vb_reject(EINVAL,
+                         "path_mig_state is out of range, or there is no alternate path to arm");
     }
-    if (loads && (attr->alt_port_num != VB_PORT_NUMBER ||
-                  attr->alt_pkey_index >= vb_pkey_table_length(context->fabric))) {
+    if (loads && (vb_check_port(attr->alt_port_num) != 0 ||
+                  check_pkey_index(context, attr->alt_pkey_index) != 0)) {
         return EINVAL;
     }
     return loads ? vb_path_check(context, &attr->alt_ah_attr) : 0;
@@ -77,13 +84,18 @@ static int check_values(const struct vb_qp *qp, const struct ibv_qp_attr *attr, 
     if (error != 0) {
         return error;
     }
-    if (((mask & IBV_QP_PORT) != 0 && attr->port_num != VB_PORT_NUMBER) ||
-        ((mask & IBV_QP_PKEY_INDEX) != 0 &&
-         attr->pkey_index >= vb_pkey_table_length(context->fabric)) ||
-        ((mask & IBV_QP_PATH_MTU) != 0 &&
-         (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096)) ||
-        ((mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0 && attr->max_rd_atomic > VB_MAX_RD_ATOMIC) ||
-        ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) != 0 && attr->max_dest_rd_atomic > VB_MAX_RD_ATOMIC)) {
+    if ((mask & IBV_QP_PATH_MTU) != 0 &&
+        (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096)) {
+        return vb_reject(EINVAL, "path_mtu is %u, which is no value of enum ibv_mtu",
+                         attr->path_mtu);
+    }
+    if (((mask & IBV_QP_PORT) != 0 && vb_check_port(attr->port_num) != 0) ||
+        ((mask & IBV_QP_PKEY_INDEX) != 0 && check_pkey_index(context, attr->pkey_index) != 0) ||
+        ((mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0 &&
+         vb_check_limit(context, VB_LIMIT_RD_ATOM, "max_rd_atomic", attr->max_rd_atomic) != 0) ||
+        ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) != 0 &&
+         vb_check_limit(context, VB_LIMIT_RD_ATOM, "max_dest_rd_atomic",
+                        attr->max_dest_rd_atomic) != 0)) {
         return EINVAL;
     }
     return (mask & IBV_QP_AV) != 0 ? vb_path_check(context, &attr->ah_attr) : 0;
@@ -139,13 +151,32 @@ static void publish_attributes(struct vb_qp *qp, unsigned mask)
     }
 }
 
+static int reject_transition(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to,
+                             unsigned mask)
+{
+    const struct vb_transition_faults faults = vb_qp_transition_faults(type, from, to, mask);
+    if (faults.is_impossible) {
+        return vb_reject(EINVAL, "%s has no step from %s to %s", vb_qp_type_name(type),
+                         vb_qp_state_name(from), vb_qp_state_name(to));
+    }
+    const bool lacks = faults.missing != 0;
+    return vb_reject(
+        EINVAL, "%s to %s %s %s on %s", vb_qp_state_name(from), vb_qp_state_name(to),
+        lacks ? "needs" : "does not take",
+        vb_bits_phrase(lacks ? faults.missing : faults.forbidden, vb_qp_attribute_name).text,
+        vb_qp_type_name(type));
+}
+
 static int modify(struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mask)
 {
     const enum ibv_qp_state from = vb_qp_state(qp);
     const enum ibv_qp_state to = (mask & IBV_QP_STATE) != 0 ? attr->qp_state : from;
-    if (!vb_qp_transition_is_valid(qp->type, from, to, mask) ||
-        ((mask & IBV_QP_CUR_STATE) != 0 && attr->cur_qp_state != from)) {
-        return EINVAL;
+    if (!vb_qp_transition_is_valid(qp->type, from, to, mask)) {
+        return reject_transition(qp->type, from, to, mask);
+    }
+    if ((mask & IBV_QP_CUR_STATE) != 0 && attr->cur_qp_state != from) {
+        return vb_reject(EINVAL, "cur_qp_state is %s, and the queue pair is in %s",
+                         vb_qp_state_name(attr->cur_qp_state), vb_qp_state_name(from));
     }
     vb_qp_follow_migration(qp);
     const int error = check_values(qp, attr, mask);
@@ -162,6 +193,7 @@ static int modify(struct vb_qp *qp, const struct ibv_qp_attr *attr, unsigned mas
     if (to == IBV_QPS_RESET) {
         vb_qp_enter_reset(qp);
     } else if (to == IBV_QPS_ERR) {
+        vb_qp_note_failure(qp, "ibv_modify_qp moved it to ERR");
         vb_qp_enter_error(qp);
     } else {
         store_attributes(qp, attr, mask);
@@ -199,7 +231,7 @@ int vb_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
         vb_spin_unlock(&own->sends.lock);
         vb_control_unlock();
     }
-    return vb_verb_result(error);
+    return vb_verb_end("ibv_modify_qp", error);
 }
 
 int vb_qp_limit_rate(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr)
@@ -213,7 +245,7 @@ int vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_
 {
     struct vb_qp *own = vb_qp_of(qp);
     if (vb_object_check(&own->object, qp->handle) != 0) {
-        return vb_verb_result(EINVAL);
+        return vb_verb_end("ibv_query_qp", EINVAL);
     }
     vb_spin_lock(&own->sends.lock);
     vb_qp_follow_migration(own);

@@ -1,5 +1,6 @@
 #include "live/adapter/receive_queue.h"
 
+#include "live/adapter/diagnosis.h"
 #include "live/adapter/numbers.h"
 #include "live/memory/address_space.h"
 #include "live/memory/copy.h"
@@ -90,10 +91,14 @@ static int post_one(struct vb_receive_queue *queue, const struct ibv_recv_wr *re
 {
     uint32_t index = queue->first_free;
     if (index == VB_NO_SLOT && queue->slots_used == queue->depth) {
-        return ENOMEM;
+        return vb_reject(
+            ENOMEM,
+            "queue %#x is full: its %u receives are posted, or completed and not yet polled",
+            queue->number, queue->depth);
     }
     if ((uint32_t)request->num_sge > queue->max_sge) {
-        return EINVAL;
+        return vb_reject(EINVAL, "num_sge is %d, and queue %#x has room for %u", request->num_sge,
+                         queue->number, queue->max_sge);
     }
     if (index == VB_NO_SLOT) {
         index = queue->slots_used++;
@@ -132,6 +137,12 @@ static int post_one(struct vb_receive_queue *queue, const struct ibv_recv_wr *re
     return 0;
 }
 
+VB_COLD static void explain_refusal(const struct vb_receive_queue *queue, int error)
+{
+    const bool is_shared = vb_qp_record(vb_self.arena, queue->number)->type == VB_TYPE_SRQ;
+    vb_verb_end(is_shared ? "ibv_post_srq_recv" : "ibv_post_recv", error);
+}
+
 int vb_receive_post(struct vb_receive_queue *queue, struct ibv_recv_wr *request,
                     struct ibv_recv_wr **refused)
 {
@@ -141,6 +152,7 @@ int vb_receive_post(struct vb_receive_queue *queue, struct ibv_recv_wr *request,
         error = post_one(queue, request);
         if (VB_UNLIKELY(error != 0)) {
             *refused = request;
+            explain_refusal(queue, error);
             break;
         }
     }
@@ -249,6 +261,10 @@ bool vb_receive_retire(struct vb_completion *completion, struct ibv_wc *wc)
     }
     wc->wr_id = slot->wr_id;
     wc->status = completion->header.status;
+    if (VB_UNLIKELY(wc->status != IBV_WC_SUCCESS)) {
+        vb_explain_receive(&completion->header, slot->wr_id, slot->sges, slot->sge_count,
+                           queue->pd);
+    }
 
     vb_spin_lock(&queue->lock);
     slot->state = SLOT_FREE;

@@ -1,5 +1,6 @@
 #include "live/adapter/route.h"
 
+#include "live/adapter/diagnosis.h"
 #include "live/adapter/diversion.h"
 #include "live/adapter/dynamic.h"
 #include "live/adapter/path.h"
@@ -76,6 +77,11 @@ uint32_t vb_heading_addressee(const struct vb_heading *heading, uint32_t from)
                                    : vb_adapter_with_lid(vb_self.fabric, from, heading->dlid);
 }
 
+static struct vb_phrase peer_name(const struct vb_qp *qp)
+{
+    return vb_qp_phrase(qp->route.target.number, qp->route.target.record->adapter);
+}
+
 /* The first request after a migration makes an armed responder follow, if its own alternate path
  * leads back. False: the responder drops the request. */
 static bool bring_peer_along(struct vb_qp *qp)
@@ -87,7 +93,7 @@ static bool bring_peer_along(struct vb_qp *qp)
         if (vb_heading_addressee(&peer->headings[~state & VB_PATH_IN_USE], peer->adapter) !=
             own->adapter) {
             vb_record_raise(peer, IBV_EVENT_PATH_MIG_ERR);
-            return false;
+            return vb_blame("the alternate path of %s does not lead back here", peer_name(qp).text);
         }
         switch_paths(peer, 0);
         atomic_fetch_add(&own->version, 1); /* The peer's cached route hangs on this. */
@@ -103,10 +109,26 @@ static bool finds_way_back(struct vb_qp *qp, struct vb_route *way)
     const struct vb_heading back =
         qp->type == VB_QPT_DCI ? vb_dc_way_back(qp) : *vb_record_heading(peer);
     if (qp->type == IBV_QPT_UC) {
-        return vb_heading_addressee(&back, peer->adapter) == qp->record->adapter;
+        return vb_heading_addressee(&back, peer->adapter) == qp->record->adapter ||
+               vb_blame("the address vector of %s does not lead back here", peer_name(qp).text);
     }
     vb_leg_direct(vb_self.arena, vb_self.fabric, &qp->record->back, &back);
-    return vb_heading_trace(vb_self.fabric, &back, way) && way->adapter == qp->record->adapter;
+    return (vb_heading_trace(vb_self.fabric, &back, way) && way->adapter == qp->record->adapter) ||
+           vb_blame_route(&back, way);
+}
+
+static bool is_peers_peer(const struct vb_qp *qp)
+{
+    const uint32_t theirs = qp->route.target.record->peer_qpn;
+    return qp->type == IBV_QPT_UC || qp->type == VB_QPT_DCI || theirs == qp->number ||
+           vb_blame("%s has dest_qp_num %#x", peer_name(qp).text, theirs);
+}
+
+VB_COLD bool vb_blame_pkeys(const struct vb_qp_record *own, const struct vb_qp_record *peer)
+{
+    return vb_blame("P_Key %#x does not match %#x, which %s has", vb_record_pkey(own),
+                    vb_record_pkey(peer),
+                    vb_qp_phrase(atomic_load(&peer->number), peer->adapter).text);
 }
 
 VB_COLD bool vb_qp_find_route(struct vb_qp *qp, uint32_t epoch)
@@ -123,15 +145,17 @@ VB_COLD bool vb_qp_find_route(struct vb_qp *qp, uint32_t epoch)
     const uint8_t type = qp->type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV
                          : qp->type == VB_QPT_DCI     ? VB_QPT_DCT
                                                       : (uint8_t)qp->type;
-    if (!vb_heading_trace(vb_self.fabric, &own->out.heading, &way) ||
-        !vb_target_find(&route->target, qp->attr.dest_qp_num, way.adapter, type)) {
+    if (!vb_heading_trace(vb_self.fabric, &own->out.heading, &way)) {
+        return vb_blame_route(&own->out.heading, &way);
+    }
+    if (!vb_target_find(&route->target, qp->attr.dest_qp_num, way.adapter, type)) {
         return false;
     }
     const struct vb_qp_record *peer = route->target.record;
     const uint8_t mtu_out = way.mtu;
-    if ((qp->type != IBV_QPT_UC && qp->type != VB_QPT_DCI && peer->peer_qpn != qp->number) ||
+    if (!is_peers_peer(qp) ||
         ((atomic_load(&own->migration) & VB_PATH_ASKS_PEER) != 0 && !bring_peer_along(qp)) ||
-        !finds_way_back(qp, &way) || !vb_pkeys_match(vb_record_pkey(peer), vb_record_pkey(own))) {
+        !finds_way_back(qp, &way) || !vb_records_share_partition(own, peer)) {
         return false;
     }
     const uint8_t mtu = (uint8_t)vb_min(mtu_out, way.mtu);

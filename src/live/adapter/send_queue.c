@@ -1,13 +1,15 @@
 #include "live/adapter/send_queue.h"
 
 #include "live/adapter/backlog.h"
+#include "live/adapter/diagnosis.h"
 #include "live/adapter/diversion.h"
 #include "live/adapter/dynamic.h"
 #include "live/adapter/recording.h"
 #include "live/adapter/window.h"
-#include "transport/qp_state.h"
+#include "transport/names.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 static const uint8_t completion_opcodes[] = {
     [IBV_WR_RDMA_WRITE] = IBV_WC_RDMA_WRITE,
@@ -68,6 +70,8 @@ VB_COLD static void fail(struct vb_qp *qp, const struct ibv_send_wr *request,
 {
     /* An unreliable queue pair goes on receiving. */
     const bool fatal = vb_qp_type_is_reliable(qp->type) || vb_qp_state(qp) == IBV_QPS_ERR;
+    vb_explain_request(qp, request, outcome.status);
+    vb_qp_note_failure(qp, "an earlier request of its own failed");
     /* First, so that whoever polls the error finds the queue pair failed. */
     vb_qp_set_state(qp, fatal ? IBV_QPS_ERR : IBV_QPS_SQE);
     vb_send_complete(qp, request, outcome);
@@ -132,7 +136,9 @@ int vb_send_submit(struct vb_qp *qp, const struct ibv_send_wr *request)
 static int check_bind(const struct ibv_send_wr *request)
 {
     const struct ibv_mw_bind_info *info = &request->bind_mw.bind_info;
-    return request->bind_mw.mw == NULL || (info->mr == NULL && info->length != 0) ? EINVAL : 0;
+    return request->bind_mw.mw == NULL || (info->mr == NULL && info->length != 0)
+               ? vb_reject(EINVAL, "a bind needs a window, and a region unless its length is 0")
+               : 0;
 }
 
 static bool lacks_address(const struct vb_qp *qp, const struct ibv_send_wr *request)
@@ -142,21 +148,48 @@ static bool lacks_address(const struct vb_qp *qp, const struct ibv_send_wr *requ
                : vb_request_is_dynamic(qp, request) && vb_request_dc_address(request).number == 0;
 }
 
+VB_COLD static int reject_state(const struct vb_qp *qp)
+{
+    return qp->sends.opcodes == 0
+               ? vb_reject(EINVAL, "QP %#x has no send queue", qp->number)
+               : vb_reject(EINVAL, "QP %#x is in state %s, and sends only from RTS on", qp->number,
+                           vb_qp_state_name(vb_qp_state(qp)));
+}
+
+VB_COLD static int reject_overflow(const struct vb_qp *qp)
+{
+    return vb_reject(ENOMEM,
+                     "the send queue of QP %#x is full: it has %u slots, and a slot is free only "
+                     "once a signalled request's completion has been polled",
+                     qp->number, qp->attr.cap.max_send_wr);
+}
+
 int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uint32_t ahead)
 {
     const struct ibv_qp_cap *cap = &qp->attr.cap;
-    if (VB_UNLIKELY((unsigned)request->opcode >= VB_COUNT(completion_opcodes) ||
-                    qp->sends.opcodes == 0 || vb_qp_state(qp) < IBV_QPS_RTS ||
-                    (qp->type >= IBV_QPT_UD && lacks_address(qp, request)))) {
-        return EINVAL;
+    if (VB_UNLIKELY((unsigned)request->opcode >= VB_COUNT(completion_opcodes))) {
+        return vb_reject(EINVAL, "opcode %u is not supported", request->opcode);
+    }
+    if (VB_UNLIKELY(qp->sends.opcodes == 0 || vb_qp_state(qp) < IBV_QPS_RTS)) {
+        return reject_state(qp);
+    }
+    if (VB_UNLIKELY(qp->type >= IBV_QPT_UD && lacks_address(qp, request))) {
+        return vb_reject(EINVAL, "a request on QP %#x needs an address", qp->number);
     }
     const uint32_t retired = atomic_load_explicit(&qp->sends.retired, memory_order_acquire);
-    if (VB_UNLIKELY(qp->sends.posted + ahead - retired >= cap->max_send_wr ||
-                    (uint32_t)request->num_sge > cap->max_send_sge)) {
-        return ENOMEM;
+    if (VB_UNLIKELY(qp->sends.posted + ahead - retired >= cap->max_send_wr)) {
+        return reject_overflow(qp);
+    }
+    if (VB_UNLIKELY((uint32_t)request->num_sge > cap->max_send_sge)) {
+        return vb_reject(ENOMEM, "num_sge is %d, and max_send_sge is %u", request->num_sge,
+                         cap->max_send_sge);
     }
     if (vb_request_has_inline_data(request)) {
-        return vb_request_length(request) > cap->max_inline_data ? ENOMEM : 0;
+        const uint64_t length = vb_request_length(request);
+        return length > cap->max_inline_data
+                   ? vb_reject(ENOMEM, "it has %" PRIu64 " bytes inline, and max_inline_data is %u",
+                               length, cap->max_inline_data)
+                   : 0;
     }
     return VB_UNLIKELY(request->opcode == IBV_WR_BIND_MW) ? check_bind(request) : 0;
 }
@@ -166,7 +199,7 @@ static int post(struct vb_qp *qp, struct ibv_send_wr *request, struct ibv_send_w
 {
     if (VB_UNLIKELY(!vb_object_is_ours(&qp->object))) {
         *refused = request;
-        return EINVAL;
+        return vb_verb_end("ibv_post_send", vb_reject_inherited());
     }
     int error = 0;
     vb_spin_lock(&qp->sends.lock);
@@ -174,10 +207,13 @@ static int post(struct vb_qp *qp, struct ibv_send_wr *request, struct ibv_send_w
         error = vb_send_check(qp, request, 0);
         if (VB_UNLIKELY(error == 0 && request->opcode == IBV_WR_BIND_MW &&
                         request->bind_mw.mw->type != bindable)) {
-            error = EINVAL;
+            error = vb_reject(
+                EINVAL,
+                "ibv_bind_mw binds windows of type 1, and a posted request those of type 2");
         }
         if (VB_UNLIKELY(error != 0 || (error = vb_send_submit(qp, request)) != 0)) {
             *refused = request;
+            vb_verb_end(bindable == IBV_MW_TYPE_1 ? "ibv_bind_mw" : "ibv_post_send", error);
             break;
         }
     }
@@ -200,9 +236,10 @@ int vb_send_bind_type_1(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind
         .send_flags = bind->send_flags,
         .bind_mw = {.mw = mw, .rkey = ibv_inc_rkey(mw->rkey), .bind_info = bind->bind_info},
     };
-    const int error = (bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0
-                          ? EINVAL
-                          : post(vb_qp_of(qp), &request, &refused, IBV_MW_TYPE_1);
+    const int error =
+        (bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0
+            ? vb_verb_end("ibv_bind_mw", vb_reject(EINVAL, "a type 1 window cannot be zero-based"))
+            : post(vb_qp_of(qp), &request, &refused, IBV_MW_TYPE_1);
     if (error == 0) {
         mw->rkey = request.bind_mw.rkey;
     }

@@ -2,6 +2,7 @@
 
 #include "live/adapter/context.h"
 #include "live/adapter/numbers.h"
+#include "live/adapter/provider_limits.h"
 #include "live/memory/extents.h"
 
 #include <errno.h>
@@ -40,17 +41,24 @@ static int hold_parts(struct vb_srq *srq, const struct ibv_srq_init_attr_ex *att
         return 0;
     }
     if ((attr->comp_mask & for_xrc) != for_xrc || attr->xrcd == NULL) {
-        return EINVAL;
+        return vb_reject(EINVAL, "an XRC queue needs a domain and a completion queue");
     }
     srq->xrc_domain = vb_xrc_domain_of(attr->xrcd);
     srq->xrc_domain->object.users++;
     return vb_cq_hold(attr->cq, &srq->cq);
 }
 
+uint32_t vb_srq_max_sge(const struct vb_context *context)
+{
+    return (uint32_t)vb_limit(context->fabric, VB_LIMIT_SGE, VB_MAX_SRQ_SGE);
+}
+
 static int build_srq(struct vb_srq *srq, struct ibv_srq_init_attr_ex *attr)
 {
     struct ibv_srq_attr *size = &attr->attr;
-    if (size->max_wr > VB_MAX_SRQ_WR || size->max_sge > VB_MAX_SRQ_SGE) {
+    const struct vb_context *context = srq->object.context;
+    if (vb_check_limit(context, VB_LIMIT_SRQ_WR, "max_wr", size->max_wr) != 0 ||
+        vb_check_size("max_sge", size->max_sge, "max_srq_sge", vb_srq_max_sge(context)) != 0) {
         return EINVAL;
     }
     const int error = hold_parts(srq, attr);
@@ -96,10 +104,14 @@ struct ibv_srq *vb_srq_create(struct ibv_context *context, struct ibv_srq_init_a
 int vb_srq_modify(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
     struct vb_srq *own = vb_srq_of(srq);
-    /* A ConnectX cannot resize one either. */
-    if (vb_object_check(&own->object, srq->handle) != 0 || (mask & ~IBV_SRQ_LIMIT) != 0 ||
-        (mask != 0 && attr->srq_limit > own->receives.depth)) {
-        return vb_verb_result(EINVAL);
+    if ((mask & ~IBV_SRQ_LIMIT) != 0) {
+        return vb_verb_end("ibv_modify_srq",
+                           vb_reject(EINVAL, "a ConnectX can change only IBV_SRQ_LIMIT"));
+    }
+    if (vb_object_check(&own->object, srq->handle) != 0 ||
+        (mask != 0 &&
+         vb_check_size("srq_limit", attr->srq_limit, "max_wr", own->receives.depth) != 0)) {
+        return vb_verb_end("ibv_modify_srq", EINVAL);
     }
     if (mask != 0) {
         atomic_store(&own->receives.ring->limit, attr->srq_limit);
@@ -111,7 +123,7 @@ int vb_srq_query(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 {
     const struct vb_srq *own = vb_srq_of(srq);
     if (vb_object_check(&own->object, srq->handle) != 0) {
-        return vb_verb_result(EINVAL);
+        return vb_verb_end("ibv_query_srq", EINVAL);
     }
     *attr = (struct ibv_srq_attr){.max_wr = own->receives.depth,
                                   .max_sge = own->receives.max_sge,
@@ -130,7 +142,7 @@ int vb_srq_post(struct ibv_srq *srq, struct ibv_recv_wr *request, struct ibv_rec
     struct vb_srq *own = vb_srq_of(srq);
     if (VB_UNLIKELY(!vb_object_is_ours(&own->object))) {
         *refused = request;
-        return EINVAL;
+        return vb_verb_end("ibv_post_srq_recv", vb_reject_inherited());
     }
     return vb_receive_post(&own->receives, request, refused);
 }

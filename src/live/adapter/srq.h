@@ -20,6 +20,8 @@ static inline struct vb_srq *vb_srq_of(struct ibv_srq *srq)
     return VB_CONTAINER(srq, struct vb_srq, verbs);
 }
 
+uint32_t vb_srq_max_sge(const struct vb_context *context);
+
 struct ibv_srq *vb_srq_create(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr);
 int vb_srq_modify(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
 int vb_srq_query(struct ibv_srq *srq, struct ibv_srq_attr *attr);

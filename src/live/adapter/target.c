@@ -1,7 +1,24 @@
 #include "live/adapter/target.h"
 
+#include "live/adapter/explain.h"
 #include "live/shared/counters.h"
+#include "transport/names.h"
 #include "transport/qp_state.h"
+
+VB_COLD static bool blame_absence(uint32_t number, uint32_t adapter)
+{
+    return vb_blame("there is no %s: the number is wrong, or it has been destroyed",
+                    vb_qp_phrase(number, adapter).text);
+}
+
+VB_COLD static bool blame_unfitness(const struct vb_qp_record *record, uint8_t type)
+{
+    const struct vb_phrase name = vb_qp_phrase(atomic_load(&record->number), record->adapter);
+    return record->type != type ? vb_blame("%s is of type %s, not %s", name.text,
+                                           vb_qp_type_name(record->type), vb_qp_type_name(type))
+                                : vb_blame("%s is in state %s, and receives nothing", name.text,
+                                           vb_qp_state_name(atomic_load(&record->state)));
+}
 
 bool vb_target_find(struct vb_target *target, uint32_t number, uint32_t adapter, uint8_t type)
 {
@@ -9,10 +26,11 @@ bool vb_target_find(struct vb_target *target, uint32_t number, uint32_t adapter,
     target->record = NULL;
     target->number = number;
     target->version = atomic_load(&record->version);
-    if (number == 0 || atomic_load(&record->number) != number ||
-        !vb_qp_state_receives(atomic_load(&record->state)) || record->adapter != adapter ||
-        record->type != type) {
-        return false;
+    if (number == 0 || atomic_load(&record->number) != number || record->adapter != adapter) {
+        return blame_absence(number, adapter);
+    }
+    if (!vb_qp_state_receives(atomic_load(&record->state)) || record->type != type) {
+        return blame_unfitness(record, type);
     }
     target->visit.process = record->owner;
     target->visit.is_home = false;

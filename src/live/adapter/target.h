@@ -13,7 +13,8 @@ struct vb_target {
     struct vb_visit visit; /* To its owner. The visitor is set on entering. */
 };
 
-/* Finds the queue pair, provided that it is on that adapter, of that type, and able to receive. */
+/* Finds the queue pair, provided that it is on that adapter, of that type, and able to receive.
+ * Otherwise it notes why not. */
 bool vb_target_find(struct vb_target *target, uint32_t number, uint32_t adapter, uint8_t type);
 
 /* An XRC request names a shared receive queue, whose process has the memory and the completions. */

@@ -1,5 +1,6 @@
 #include "live/adapter/window.h"
 
+#include "live/adapter/diagnosis.h"
 #include "live/memory/extents.h"
 
 #include <errno.h>
@@ -70,15 +71,24 @@ int vb_window_dealloc(struct ibv_mw *mw)
     return vb_object_destroy(&window_of(mw)->object, mw->handle);
 }
 
+static enum ibv_wc_status refuse(const char *cause)
+{
+    vb_blame("%s", cause);
+    return IBV_WC_MW_BIND_ERR;
+}
+
 enum ibv_wc_status vb_window_bind(const struct ibv_send_wr *request, struct vb_key_user user)
 {
     const struct ibv_mw_bind_info *info = &request->bind_mw.bind_info;
     struct vb_key_record *key = window_of(request->bind_mw.mw)->key;
     const bool type_2 = key->kind == VB_KEY_WINDOW_2;
     const bool zero_based = (info->mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0;
-    if (key->pd != user.pd ||
-        (type_2 ? atomic_load(&key->key) != 0 || info->length == 0 : zero_based)) {
-        return IBV_WC_MW_BIND_ERR;
+    if (key->pd != user.pd) {
+        return refuse("the window is of another protection domain than the queue pair");
+    }
+    if (type_2 ? atomic_load(&key->key) != 0 || info->length == 0 : zero_based) {
+        return refuse(type_2 ? "a type 2 window must be unbound, and be given a length"
+                             : "a type 1 window cannot be zero-based");
     }
     if (info->length == 0) {
         unbind(key);
@@ -90,6 +100,9 @@ enum ibv_wc_status vb_window_bind(const struct ibv_send_wr *request, struct vb_k
     const struct vb_key_user owner = {.process = user.process, .pd = user.pd};
     struct vb_place place;
     if (vb_key_follow(info->mr->lkey, owner, info->addr, info->length, needed, &place) == NULL) {
+        const struct ibv_sge range = {info->addr, (uint32_t)vb_min(info->length, UINT32_MAX),
+                                      info->mr->lkey};
+        vb_diagnose_key("lkey", "window", range, owner, needed);
         return IBV_WC_MW_BIND_ERR;
     }
 
@@ -111,6 +124,7 @@ enum ibv_wc_status vb_window_bind(const struct ibv_send_wr *request, struct vb_k
 enum ibv_wc_status vb_window_invalidate(uint32_t key, struct vb_key_user user)
 {
     if (!vb_key_invalidate(key, user)) {
+        vb_blame("rkey %#x is no type 2 window that is bound to this queue pair", key);
         return IBV_WC_MW_BIND_ERR;
     }
     vb_quiesce();

@@ -20,6 +20,12 @@ struct vb_key_user {
     uint32_t qpn; /* 0 for the key's owner, to which windows are closed. */
 };
 
+static inline bool vb_key_is_open_to(const struct vb_key_record *record, struct vb_key_user user)
+{
+    return record->kind == VB_KEY_REGION ||
+           (user.qpn != 0 && (record->kind == VB_KEY_WINDOW_1 || record->bound_qpn == user.qpn));
+}
+
 /* The key's record, if it allows the access; then `place` is where `iova` lies. */
 static inline struct vb_key_record *vb_key_follow(uint32_t key, struct vb_key_user user,
                                                   uint64_t iova, uint64_t length, unsigned needed,
@@ -30,11 +36,8 @@ static inline struct vb_key_record *vb_key_follow(uint32_t key, struct vb_key_us
         return NULL;
     }
     const struct vb_grant grant = {record->iova, record->length, record->access};
-    const bool open =
-        record->kind == VB_KEY_REGION ||
-        (user.qpn != 0 && (record->kind == VB_KEY_WINDOW_1 || record->bound_qpn == user.qpn));
-    const bool allowed = open && record->owner == user.process && record->pd == user.pd &&
-                         vb_grant_allows(grant, iova, length, needed);
+    const bool allowed = vb_key_is_open_to(record, user) && record->owner == user.process &&
+                         record->pd == user.pd && vb_grant_allows(grant, iova, length, needed);
     *place = (struct vb_place){
         .address = record->address + (iova - grant.iova),
         .key = key,
