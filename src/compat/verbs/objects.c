@@ -74,6 +74,12 @@ VB_EXPORT struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length
     return ibv_reg_mr_iova2(pd, addr, length, (uint64_t)addr, (unsigned)access);
 }
 
+VB_EXPORT struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
+                                           uint64_t iova, int fd, int access)
+{
+    return vb_region_register_dmabuf(pd, offset, length, iova, fd, (unsigned)access);
+}
+
 VB_EXPORT int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr,
                            size_t length, int access)
 {

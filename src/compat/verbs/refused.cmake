@@ -1,6 +1,6 @@
 # Functions that programs bind to at load, and that only refuse; by how each reports a failure.
 set(refused_with_null
-  ibv_reg_dmabuf_mr ibv_alloc_dmah ibv_reg_mr_ex ibv_alloc_buf ibv_reg_buf_mr ibv_create_comp_cntr
+  ibv_alloc_dmah ibv_reg_mr_ex ibv_alloc_buf ibv_reg_buf_mr ibv_create_comp_cntr
 )
 set(refused_with_code
   ibv_query_ece ibv_set_ece ibv_dealloc_dmah _ibv_query_comp_cntr_caps ibv_destroy_comp_cntr

@@ -108,7 +108,8 @@ int vb_check_room(const struct vb_context *context, enum vb_kind kind)
 static uint64_t pinned_bytes(const struct vb_region *region, uint64_t address, uint64_t length,
                              unsigned access)
 {
-    if (region->device_memory != NULL || (access & IBV_ACCESS_ON_DEMAND) != 0) {
+    if (region->device_memory != NULL || region->is_on_gpu ||
+        (access & IBV_ACCESS_ON_DEMAND) != 0) {
         return 0;
     }
     return vb_round_up(address + length, vb_self.page_size) -
