@@ -1,1 +1,1 @@
-add_library(vb_base STATIC error.c text.c)
+add_library(vb_base STATIC error.c library.c text.c)

@@ -1,6 +1,7 @@
 #include "capture/recorder.h"
 
 #include "base/clock.h"
+#include "base/library.h"
 #include "base/thread.h"
 #include "live/fabric/control.h"
 #include "wire/crc.h"
@@ -34,6 +35,33 @@ struct entry {
     uint8_t frame[VB_MAX_FRAME_BYTES];
 };
 
+static struct {
+    __typeof__(pcap_close) *pcap_close;
+    __typeof__(pcap_dump) *pcap_dump;
+    __typeof__(pcap_dump_close) *pcap_dump_close;
+    __typeof__(pcap_dump_file) *pcap_dump_file;
+    __typeof__(pcap_dump_flush) *pcap_dump_flush;
+    __typeof__(pcap_dump_fopen) *pcap_dump_fopen;
+    __typeof__(pcap_open_dead_with_tstamp_precision) *pcap_open_dead_with_tstamp_precision;
+} pcap;
+
+/* Debian has a soname of its own for it. */
+static bool load_library(struct vb_error *error)
+{
+    static const struct vb_import imports[] = {
+        VB_IMPORT(pcap, pcap_close),
+        VB_IMPORT(pcap, pcap_dump),
+        VB_IMPORT(pcap, pcap_dump_close),
+        VB_IMPORT(pcap, pcap_dump_file),
+        VB_IMPORT(pcap, pcap_dump_flush),
+        VB_IMPORT(pcap, pcap_dump_fopen),
+        VB_IMPORT(pcap, pcap_open_dead_with_tstamp_precision),
+        {NULL, NULL},
+    };
+    return vb_library_load("libpcap.so.1", "libpcap", imports, error) ||
+           vb_library_load("libpcap.so.0.8", "libpcap0.8", imports, error);
+}
+
 static void write_frame(struct vb_recorder *recorder, uint64_t time_ns, struct entry *entry,
                         uint32_t length)
 {
@@ -51,7 +79,7 @@ static void write_frame(struct vb_recorder *recorder, uint64_t time_ns, struct e
         length += sizeof entry->erf;
     }
     const struct pcap_pkthdr header = {{(time_t)seconds, (suseconds_t)ns}, length, length};
-    pcap_dump((u_char *)recorder->file, &header, start);
+    pcap.pcap_dump((u_char *)recorder->file, &header, start);
     recorder->frames++;
 }
 
@@ -62,7 +90,7 @@ static uint32_t next_frame(struct vb_recorder *recorder, struct vb_tap_record *r
     struct iovec parts[] = {{record, sizeof *record}, {entry->frame, sizeof entry->frame}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = VB_COUNT(parts)};
     ssize_t length = recvmsg(recorder->outlet, &message, MSG_DONTWAIT);
-    if (length < 0 && pcap_dump_flush(recorder->file) == 0) {
+    if (length < 0 && pcap.pcap_dump_flush(recorder->file) == 0) {
         length = TEMP_FAILURE_RETRY(recvmsg(recorder->outlet, &message, 0));
     }
     return length > (ssize_t)(sizeof *record + VB_BTH_BYTES) ? (uint32_t)(length - sizeof *record)
@@ -72,7 +100,7 @@ static uint32_t next_frame(struct vb_recorder *recorder, struct vb_tap_record *r
 static void *record_frames(void *argument)
 {
     struct vb_recorder *recorder = argument;
-    FILE *stream = pcap_dump_file(recorder->file);
+    FILE *stream = pcap.pcap_dump_file(recorder->file);
     struct vb_tap_record record;
     struct entry entry;
     uint32_t length = 0;
@@ -83,10 +111,10 @@ static void *record_frames(void *argument)
             write_frame(recorder, record.time_ns, &entry, length);
         }
     }
-    if (ferror(stream) != 0 || pcap_dump_flush(recorder->file) != 0) {
+    if (ferror(stream) != 0 || pcap.pcap_dump_flush(recorder->file) != 0) {
         recorder->write_error = errno;
     }
-    pcap_dump_close(recorder->file);
+    pcap.pcap_dump_close(recorder->file);
     shutdown(recorder->outlet, SHUT_RDWR);
     return NULL;
 }
@@ -96,7 +124,7 @@ bool vb_recorder_tap(struct vb_recorder *recorder, const char *folder, struct vb
     const int buffer_bytes = SOCKET_BUFFER_BYTES;
     const struct timeval patience = {.tv_usec = VB_TAP_PATIENCE_MS * 1000L};
     int ends[2];
-    if (!vb_crc32_load(error)) {
+    if (!load_library(error) || !vb_crc32_load(error)) {
         return false;
     }
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 ||
@@ -120,10 +148,10 @@ bool vb_recorder_tap(struct vb_recorder *recorder, const char *folder, struct vb
 bool vb_recorder_start(struct vb_recorder *recorder, FILE *stream, struct vb_error *error)
 {
     const int link_type = vb_fabric_is_ethernet(recorder->filter.fabric) ? DLT_EN10MB : DLT_ERF;
-    recorder->format =
-        pcap_open_dead_with_tstamp_precision(link_type, UINT16_MAX, PCAP_TSTAMP_PRECISION_NANO);
+    recorder->format = pcap.pcap_open_dead_with_tstamp_precision(link_type, UINT16_MAX,
+                                                                 PCAP_TSTAMP_PRECISION_NANO);
     if (recorder->format == NULL ||
-        (recorder->file = pcap_dump_fopen(recorder->format, stream)) == NULL) {
+        (recorder->file = pcap.pcap_dump_fopen(recorder->format, stream)) == NULL) {
         return vb_fail_errno(error, "cannot write the capture");
     }
     /* Signals are for the command, and a reader that goes away is a failed write. */
@@ -136,7 +164,7 @@ bool vb_recorder_stop(struct vb_recorder *recorder, struct vb_error *error)
     close(recorder->control);
     shutdown(recorder->inlet, SHUT_WR);
     pthread_join(recorder->thread, NULL);
-    pcap_close(recorder->format);
+    pcap.pcap_close(recorder->format);
     close(recorder->inlet);
     close(recorder->outlet);
     /* Closing Wireshark is how a streamed capture ends. */

@@ -1,10 +1,10 @@
 #include "ui/http.h"
 
+#include "base/library.h"
 #include "ui/page.h"
 #include "ui/routes.h"
 
 #include <arpa/inet.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <microhttpd.h>
 #include <stdlib.h>
@@ -14,32 +14,29 @@
 #define CONNECTIONS_MAX 64U
 #define IDLE_TIMEOUT_S 30U
 
-/* With the TLS libraries that it needs, it takes longer to load than the rest of `verbena`, so the
- * other commands do not load it. */
 static struct {
-    __typeof__(MHD_create_response_from_buffer) *create_response_from_buffer;
-    __typeof__(MHD_add_response_header) *add_response_header;
-    __typeof__(MHD_queue_response) *queue_response;
-    __typeof__(MHD_destroy_response) *destroy_response;
-    __typeof__(MHD_lookup_connection_value) *lookup_connection_value;
-    __typeof__(MHD_start_daemon) *start_daemon;
-    __typeof__(MHD_stop_daemon) *stop_daemon;
+    __typeof__(MHD_create_response_from_buffer) *MHD_create_response_from_buffer;
+    __typeof__(MHD_add_response_header) *MHD_add_response_header;
+    __typeof__(MHD_queue_response) *MHD_queue_response;
+    __typeof__(MHD_destroy_response) *MHD_destroy_response;
+    __typeof__(MHD_lookup_connection_value) *MHD_lookup_connection_value;
+    __typeof__(MHD_start_daemon) *MHD_start_daemon;
+    __typeof__(MHD_stop_daemon) *MHD_stop_daemon;
 } mhd;
 
 static bool load_library(struct vb_error *error)
 {
-    void *library = dlopen("libmicrohttpd.so.12", RTLD_NOW);
-    if (library == NULL) {
-        return vb_fail(error, "cannot serve HTTP (%s); install libmicrohttpd12", dlerror());
-    }
-    mhd.create_response_from_buffer = dlsym(library, "MHD_create_response_from_buffer");
-    mhd.add_response_header = dlsym(library, "MHD_add_response_header");
-    mhd.queue_response = dlsym(library, "MHD_queue_response");
-    mhd.destroy_response = dlsym(library, "MHD_destroy_response");
-    mhd.lookup_connection_value = dlsym(library, "MHD_lookup_connection_value");
-    mhd.start_daemon = dlsym(library, "MHD_start_daemon");
-    mhd.stop_daemon = dlsym(library, "MHD_stop_daemon");
-    return true;
+    static const struct vb_import imports[] = {
+        VB_IMPORT(mhd, MHD_create_response_from_buffer),
+        VB_IMPORT(mhd, MHD_add_response_header),
+        VB_IMPORT(mhd, MHD_queue_response),
+        VB_IMPORT(mhd, MHD_destroy_response),
+        VB_IMPORT(mhd, MHD_lookup_connection_value),
+        VB_IMPORT(mhd, MHD_start_daemon),
+        VB_IMPORT(mhd, MHD_stop_daemon),
+        {NULL, NULL},
+    };
+    return vb_library_load("libmicrohttpd.so.12", "libmicrohttpd12", imports, error);
 }
 
 /* Takes over the body, which is from malloc(). */
@@ -52,14 +49,14 @@ static struct MHD_Response *make_response(const char *type, char *body, size_t l
         {"X-Content-Type-Options", "nosniff"},
     };
     struct MHD_Response *response =
-        mhd.create_response_from_buffer(length, body, MHD_RESPMEM_MUST_FREE);
+        mhd.MHD_create_response_from_buffer(length, body, MHD_RESPMEM_MUST_FREE);
     if (response == NULL) {
         free(body);
         return NULL;
     }
-    mhd.add_response_header(response, "Content-Type", type);
+    mhd.MHD_add_response_header(response, "Content-Type", type);
     for (size_t i = 0; i < VB_COUNT(headers); i++) {
-        mhd.add_response_header(response, headers[i][0], headers[i][1]);
+        mhd.MHD_add_response_header(response, headers[i][0], headers[i][1]);
     }
     return response;
 }
@@ -70,8 +67,8 @@ static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned
     if (response == NULL) {
         return MHD_NO;
     }
-    const enum MHD_Result queued = mhd.queue_response(connection, status, response);
-    mhd.destroy_response(response);
+    const enum MHD_Result queued = mhd.MHD_queue_response(connection, status, response);
+    mhd.MHD_destroy_response(response);
     return queued;
 }
 
@@ -94,7 +91,7 @@ static enum MHD_Result refuse_with(struct MHD_Connection *connection, unsigned s
 {
     struct MHD_Response *response = make_refusal(why);
     if (response != NULL) {
-        mhd.add_response_header(response, header, value);
+        mhd.MHD_add_response_header(response, header, value);
     }
     return send_response(connection, status, response);
 }
@@ -103,8 +100,8 @@ static bool read_arguments(struct MHD_Connection *connection, const struct vb_ht
                            struct vb_call *call, struct vb_error *error)
 {
     for (size_t i = 0; i < VB_COUNT(route->parameters) && route->parameters[i] != NULL; i++) {
-        call->arguments[i] =
-            mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, route->parameters[i]);
+        call->arguments[i] = mhd.MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND,
+                                                             route->parameters[i]);
         if (call->arguments[i] == NULL) {
             return vb_fail_usage(error, "%s needs the parameter '%s'", route->path,
                                  route->parameters[i]);
@@ -142,7 +139,7 @@ static enum MHD_Result follow(const struct vb_http *http, struct MHD_Connection 
 
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
-    return mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return mhd.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
 /* It answers at the first call, when the headers are in, so no request's body is ever read. */
@@ -217,14 +214,14 @@ bool vb_http_start(struct vb_http *http, const char *folder, union vb_address ad
     if (listener < 0) {
         return false;
     }
-    http->daemon = mhd.start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-                                    serve, http, MHD_OPTION_LISTEN_SOCKET, listener,
-                                    MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
-                                    MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
+    http->daemon = mhd.MHD_start_daemon(
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, serve, http,
+        MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
+        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
     return http->daemon != NULL || vb_fail_errno(error, "cannot start the HTTP server");
 }
 
 void vb_http_stop(struct vb_http *http)
 {
-    mhd.stop_daemon(http->daemon);
+    mhd.MHD_stop_daemon(http->daemon);
 }
