@@ -1,10 +1,12 @@
 """Runs Verbena as its users do: through the command line, and without root."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
 import pwd
+import select
 import shutil
 import signal
 import socket
@@ -22,10 +24,12 @@ EXCHANGE_PORT = 18515  # Where perftest's and the pingpong programs' servers lis
 
 
 def wait_until(condition, what, timeout=TIMEOUT_S):
-    deadline = time.monotonic() + timeout
+    """Looks less often as the wait grows, to leave the cores to what it waits for."""
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.002)
+        waited = time.monotonic() - start
+        assert waited < timeout, f"timed out waiting for {what}"
+        time.sleep(min(0.004 + waited / 4, 0.05))
     return result
 
 
@@ -40,12 +44,12 @@ def has_ended(pid):
 class Process:
     """A command in the background, in its own process group. Its output goes to files."""
 
-    def __init__(self, command, **popen):
+    def __init__(self, command, launcher=(), **popen):
         self.command = [str(word) for word in command]
         self._files = [tempfile.TemporaryFile("a+", errors="replace") for _ in range(2)]  # noqa: SIM115
         popen.setdefault("stdin", subprocess.DEVNULL)
         self.popen = subprocess.Popen(
-            self.command,
+            [*launcher, *self.command],
             stdout=self._files[0],
             stderr=self._files[1],
             start_new_session=True,
@@ -73,11 +77,12 @@ class Process:
         return f"{' '.join(self.command)} -> {self.returncode}\n{self.stdout}{self.stderr}"
 
     def wait(self, check=True, timeout=TIMEOUT_S):
-        try:
-            self.popen.wait(timeout)
-        except subprocess.TimeoutExpired:
-            self.kill()
-            raise AssertionError(f"timed out: {self.describe()}") from None
+        if self.returncode is None:
+            with open(os.pidfd_open(self.pid), "rb", 0) as end:  # Popen's own wait polls.
+                if not select.select([end], [], [], timeout)[0]:
+                    self.kill()
+                    raise AssertionError(f"timed out: {self.describe()}")
+            self.popen.wait()
         assert not check or self.returncode == 0, self.describe()
         return self
 
@@ -144,12 +149,17 @@ class Sandbox:
         paths = [self.environment.get("LD_PRELOAD"), *(f"{self.root}/tests/{n}.so" for n in names)]
         return {"LD_PRELOAD": ":".join(filter(None, paths))}
 
-    def start(self, *command, env=None, **popen):
-        if self.user:
-            popen = {"user": self.user.pw_uid, "group": self.user.pw_gid, **popen}
-            popen["extra_groups"] = []
+    def start(self, *command, env=None, user=None, group=None, **popen):
         popen.setdefault("cwd", self.home)
-        return Process(command, env={**self.environment, **(env or {})}, **popen)
+        environment = self.environment | (env or {})
+        if not self.user:
+            return Process(command, env=environment, **popen)
+        # Popen can change the user itself, but then it copies all of this process in a fork.
+        user = self.user.pw_uid if user is None else user
+        group = self.user.pw_gid if group is None else group
+        launcher = ["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups", "env", "-i"]
+        launcher += [f"{name}={value}" for name, value in environment.items()]
+        return Process(command, launcher, env={"PATH": os.defpath}, **popen)
 
     def run(self, *command, check=True, **options):
         return self.start(*command, **options).wait(check)
@@ -190,7 +200,10 @@ class Fabric:
         self._processes = []
         sandbox.run("verbena", "up", "--name", self.name, "--path", PATH, *arguments)
         (self.folder,) = sandbox.runtime.glob(f"*/{self.name}")
-        self.addresses = {host["name"]: host["address"] for host in self.status()["hosts"]}
+
+    @functools.cached_property
+    def addresses(self):
+        return {host["name"]: host["address"] for host in self.status()["hosts"]}
 
     def close(self):
         for process in self._processes:
