@@ -263,8 +263,8 @@ static void diagnose_silence(struct vb_qp *qp, const struct ibv_send_wr *request
         return;
     }
     const bool is_found = vb_qp_find_route(qp, 0);
-    if (arrives && target->number == qp->attr.dest_qp_num && target->visit.process != 0 &&
-        !vb_process_is_alive(vb_self.arena, target->visit.process)) {
+    const uint32_t process = is_found ? target->visit.process : qp->route.first_peer_process;
+    if (arrives && process != 0 && !vb_process_is_alive(vb_self.arena, process)) {
         vb_blame("the process of %s has ended", peer.text);
     } else if (!is_found) {
         return;

@@ -51,6 +51,7 @@ struct vb_qp_route {
     uint8_t path_in_use; /* Which of the record's headings the attributes show as primary. */
     bool crosses_fault;  /* As of `fault_stamp`; see diversion.c. */
     uint32_t fault_stamp;
+    uint32_t first_peer_process; /* For --explain, since a dead one's records are cleared away. */
     struct vb_datagram_source source; /* How a DC initiator's receivers see it. */
 };
 

@@ -145,6 +145,10 @@ static void publish_attributes(struct vb_qp *qp, unsigned mask)
         record->path_mtu = (uint8_t)attr->path_mtu;
     }
     if ((mask & IBV_QP_DEST_QPN) != 0) {
+        const struct vb_qp_record *peer = vb_qp_record(vb_self.arena, attr->dest_qp_num);
+        const bool is_owned =
+            atomic_load(&peer->number) == attr->dest_qp_num && peer->type != IBV_QPT_XRC_RECV;
+        qp->route.first_peer_process = is_owned ? peer->owner : 0;
         record->peer_qpn = attr->dest_qp_num;
         atomic_store(&record->expected_psn, attr->rq_psn);
         atomic_store(&record->established, false);

@@ -77,6 +77,13 @@ uint32_t vb_heading_addressee(const struct vb_heading *heading, uint32_t from)
                                    : vb_adapter_with_lid(vb_self.fabric, from, heading->dlid);
 }
 
+bool vb_record_places_out_of_order(const struct vb_qp_record *record)
+{
+    const uint32_t addressee = vb_heading_addressee(vb_record_heading(record), record->adapter);
+    return record->out_of_order && (vb_adapter_is_remote(vb_self.fabric, addressee) ||
+                                    vb_qp_record(vb_self.arena, record->peer_qpn)->out_of_order);
+}
+
 static struct vb_phrase peer_name(const struct vb_qp *qp)
 {
     return vb_qp_phrase(qp->route.target.number, qp->route.target.record->adapter);

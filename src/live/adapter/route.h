@@ -50,6 +50,9 @@ static inline const struct vb_heading *vb_record_heading(const struct vb_qp_reco
     return &record->headings[atomic_load(&record->migration) & VB_PATH_IN_USE];
 }
 
+/* Both ends must have asked for it. An end on another machine is taken at its word. */
+bool vb_record_places_out_of_order(const struct vb_qp_record *record);
+
 static inline struct vb_responder_limits vb_record_limits(const struct vb_qp_record *record)
 {
     return (struct vb_responder_limits){record->access, record->path_mtu,
