@@ -83,6 +83,13 @@ static bool name_host(const struct vb_fabric *fabric, const struct vb_host *host
            (getenv("HOSTNAME") == NULL || setenv("HOSTNAME", host->name, 1) == 0);
 }
 
+/* NCCL's own choice for kernels that send needs DEVX, and release 2.28 crashes as it starts where
+ * libmlx5 knows no adapter. Type 2 has a thread post for them. */
+static bool steer_clear_of_devx(void)
+{
+    return setenv("NCCL_GIN_TYPE", "2", 0) == 0;
+}
+
 bool vb_environment_enter(const char *folder, const struct vb_fabric *fabric,
                           const struct vb_host *host, struct vb_error *error)
 {
@@ -96,7 +103,7 @@ bool vb_environment_enter(const char *folder, const struct vb_fabric *fabric,
     /* A program built with AddressSanitizer otherwise refuses to run behind any preload. */
     bool stored = prepend("ASAN_OPTIONS", "verify_asan_link_order=0") &&
                   setenv(VB_ENV_FABRIC, folder, 1) == 0 && name_host(fabric, host) &&
-                  vb_inherited_restore(&fabric->settings);
+                  steer_clear_of_devx() && vb_inherited_restore(&fabric->settings);
     for (size_t i = 0; stored && i < VB_COUNT(preloaded); i++) {
         stored = preload(libraries, preloaded[i]);
     }
