@@ -1,7 +1,5 @@
 """A multi-node PyTorch job whose nodes share one GPU.
 
-    verbena run --fabric star:2 --hosts 'node[1-2]' -- python3 train.py
-
 It checks NCCL's collectives, and then fits a line by data-parallel training.
 """
 

@@ -1,5 +1,6 @@
 /* For the benchmark: 64 MiB writes between two hosts' GPU buffers, posted as ib_write_bw posts
- * them, and the same copies by cudaMemcpy within one process. Prints both rates in GB/s. */
+ * them, and the same copies by cudaMemcpy within one process. ib_write_bw asks for relaxed
+ * ordering, and others may not. Prints the rates in GB/s. */
 #include "blocks.h"
 
 #include <stdio.h>
@@ -49,7 +50,14 @@ static void measure(void)
     const struct block own = expose_block(own_end(end), CUDA_MALLOC, LENGTH);
     fill_block(&own, (uint32_t)my_rank());
     if (turn_of(end)) {
-        printf("writes %.0f\n", write_rate(end));
+        printf("ordered %.0f\n", write_rate(end));
+    }
+    if (turn_of(end->peer)) {
+        end->peer->rkey =
+            register_block(end->peer->pd, &own, FULL_ACCESS | IBV_ACCESS_RELAXED_ORDERING)->rkey;
+    }
+    if (turn_of(end)) {
+        printf("relaxed %.0f\n", write_rate(end));
         printf("queued %.0f\n", copy_rate(&own, false));
         printf("awaited %.0f\n", copy_rate(&own, true));
         fflush(stdout);

@@ -67,11 +67,10 @@ struct block new_block(enum kind kind, size_t length)
 
 struct ibv_mr *register_block(struct ibv_pd *pd, const struct block *block, unsigned access)
 {
-    struct ibv_mr *mr =
-        block->descriptor < 0
-            ? register_region(pd, (void *)block->address, block->length, access)
-            : ibv_reg_dmabuf_mr(pd, 0, block->length, block->address, block->descriptor,
-                                (int)access);
+    struct ibv_mr *mr = block->descriptor < 0
+                            ? register_region(pd, (void *)block->address, block->length, access)
+                            : ibv_reg_dmabuf_mr(pd, 0, block->length, block->address,
+                                                block->descriptor, (int)access);
     assert_non_null(mr);
     return mr;
 }

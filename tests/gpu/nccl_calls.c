@@ -227,6 +227,7 @@ static void messages_arrive(void)
 
 int main(int argc, char **argv)
 {
-    const struct test tests[] = {{TEST(probes_find_gpudirect)}, {TEST(messages_arrive), ROWS(rows)}};
+    const struct test tests[] = {{TEST(probes_find_gpudirect)},
+                                 {TEST(messages_arrive), ROWS(rows)}};
     return run_tests_of(tests, COUNT(tests), argc, argv);
 }

@@ -1,6 +1,7 @@
 #include "live/adapter/device_memory.h"
 
 #include "live/adapter/context.h"
+#include "live/adapter/explain.h"
 #include "live/adapter/region.h"
 
 #include <errno.h>
@@ -59,12 +60,14 @@ static int reserve(struct vb_device_memory *memory, const struct ibv_alloc_dm_at
     struct vb_context *context = memory->object.context;
     if (attr->comp_mask != 0 || attr->length == 0 || attr->length > VB_MAX_DEVICE_MEMORY ||
         attr->log_align_req > vb_log2_up(VB_MAX_DEVICE_MEMORY)) {
-        return EINVAL;
+        return vb_reject(EINVAL,
+                         "the length and alignment must be from 1 to %d bytes, and comp_mask 0",
+                         VB_MAX_DEVICE_MEMORY);
     }
     const size_t taken = vb_round_up(attr->length, BLOCK_BYTES);
     if (taken > VB_MAX_DEVICE_MEMORY - context->device_memory_used ||
         (memory->bytes = vb_sparse_array(attr->length)) == NULL) {
-        return ENOMEM;
+        return vb_reject(ENOMEM, "the adapter has too little of its own memory left");
     }
     memory->length = attr->length;
     context->device_memory_used += taken;

@@ -1,6 +1,7 @@
 /* Regions in a dma-buf. A memfd may stand in for one. */
 #include "live/adapter/region.h"
 
+#include "live/adapter/explain.h"
 #include "live/memory/gpu/buffers.h"
 
 #include <errno.h>
@@ -17,11 +18,16 @@ static int adopt(int descriptor, uint64_t offset, struct vb_region_range range, 
 {
     struct statfs home;
     if (fstatfs(descriptor, &home) != 0) {
-        return EBADF;
+        return vb_reject(EBADF, "descriptor %d is not open", descriptor);
     }
     const bool is_dmabuf = home.f_type == DMA_BUF_MAGIC;
-    if ((!is_dmabuf && fcntl(descriptor, F_GET_SEALS) < 0) || range.length == 0 ||
-        (range.access & ~(unsigned)DMABUF_ACCESS) != 0) {
+    if (!is_dmabuf && fcntl(descriptor, F_GET_SEALS) < 0) {
+        return vb_reject(EINVAL, "descriptor %d is neither a dma-buf nor a memfd", descriptor);
+    }
+    if (range.length == 0) {
+        return vb_reject(EINVAL, "the length is 0");
+    }
+    if (vb_check_bits(EINVAL, "access", range.access, DMABUF_ACCESS) != 0) {
         return EINVAL;
     }
     /* Only the kernel can follow CUDA's descriptors to their pages. Its users give the memory's own
@@ -37,7 +43,7 @@ struct ibv_mr *vb_region_register_dmabuf(struct ibv_pd *pd, uint64_t offset, siz
 {
     const struct vb_region_range range = {(void *)offset, length, iova, access};
     uint64_t address = 0;
-    return vb_verb_result(adopt(descriptor, offset, range, &address)) == 0
+    return vb_verb_end("ibv_reg_dmabuf_mr", adopt(descriptor, offset, range, &address)) == 0
                ? vb_region_register_adopted(pd, range, address)
                : NULL;
 }

@@ -18,8 +18,3 @@ int vb_check_limit(const struct vb_context *context, enum vb_limit limit, const 
 int vb_check_room(const struct vb_context *context, enum vb_kind kind);
 /* Whether `region` may have this range: by its size, and by the limit on locked memory. */
 int vb_check_registration(const struct vb_region *region, struct vb_region_range range);
-
-static inline bool vb_may_pin(const struct vb_region *region, struct vb_region_range range)
-{
-    return vb_check_registration(region, range) == 0;
-}

@@ -1,6 +1,7 @@
 #include "live/adapter/region.h"
 
 #include "live/adapter/cq.h"
+#include "live/adapter/explain.h"
 #include "live/adapter/provider_limits.h"
 #include "live/adapter/window.h"
 #include "live/memory/address_space.h"
@@ -11,9 +12,7 @@
 #include "live/memory/mappings.h"
 
 #include <errno.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <inttypes.h>
 
 enum {
     REMOTE_CHANGES = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
@@ -24,27 +23,49 @@ enum {
     OVERLAP_SEARCH_LIMIT = 1024,
 };
 
+static int check_access(unsigned access)
+{
+    if ((access & REMOTE_CHANGES) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
+        return vb_reject(EINVAL, "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
+    }
+    if ((access & IBV_ACCESS_HUGETLB) != 0 && (access & IBV_ACCESS_ON_DEMAND) == 0) {
+        return vb_reject(EINVAL, "IBV_ACCESS_HUGETLB needs IBV_ACCESS_ON_DEMAND");
+    }
+    return vb_check_bits(EINVAL, "access", access, KNOWN_ACCESS);
+}
+
+static int check_pages(const struct vb_region *region, struct vb_region_range range)
+{
+    const bool on_demand = (range.access & IBV_ACCESS_ON_DEMAND) != 0;
+    const bool write = (range.access & NEEDS_WRITABLE_PAGES) != 0;
+    if (region->is_on_gpu) {
+        return on_demand ? vb_reject(EOPNOTSUPP, "GPU memory cannot be paged on demand") : 0;
+    }
+    if (on_demand || range.length == 0 ||
+        vb_range_is_accessible((uint64_t)range.address, range.length, write)) {
+        return 0;
+    }
+    return vb_reject(EFAULT, "the %zu bytes at %p are not all mapped and %s", range.length,
+                     range.address, write ? "writable" : "readable");
+}
+
 static int check_range(const struct vb_region *region, struct vb_region_range range)
 {
-    const bool in_device_memory = region->device_memory != NULL;
     const uint64_t address = (uint64_t)range.address;
-    const bool on_demand = (range.access & IBV_ACCESS_ON_DEMAND) != 0;
-    if ((range.access & ~(unsigned)KNOWN_ACCESS) != 0 ||
-        ((range.access & REMOTE_CHANGES) != 0 && (range.access & IBV_ACCESS_LOCAL_WRITE) == 0) ||
-        ((range.access & IBV_ACCESS_HUGETLB) != 0 && !on_demand) ||
-        address + range.length < address ||
-        (!in_device_memory && (address ^ range.iova) % vb_self.page_size != 0)) {
-        return EINVAL;
+    if (address + range.length < address) {
+        return vb_reject(EINVAL, "%zu bytes at %p pass the end of the address space", range.length,
+                         range.address);
     }
-    if (region->is_on_gpu) {
-        return on_demand ? EOPNOTSUPP : 0;
+    if (region->device_memory == NULL && (address ^ range.iova) % vb_self.page_size != 0) {
+        return vb_reject(EINVAL,
+                         "the iova, %#" PRIx64 ", lies elsewhere in its page than the start",
+                         range.iova);
     }
-    if (!vb_may_pin(region, range)) {
-        return ENOMEM;
+    int error = check_access(range.access);
+    if (error == 0) {
+        error = vb_check_registration(region, range);
     }
-    const bool write = (range.access & NEEDS_WRITABLE_PAGES) != 0;
-    const bool needs_pages = !on_demand && range.length != 0;
-    return !needs_pages || vb_range_is_accessible(address, range.length, write) ? 0 : EFAULT;
+    return error != 0 ? error : check_pages(region, range);
 }
 
 /* A peer could be writing to another region's pages just as they were copied. */
@@ -192,7 +213,7 @@ struct ibv_mr *vb_region_register(struct ibv_pd *pd, struct vb_region_range rang
     }
     /* Outside the control lock, as the driver may take long. */
     uint64_t address = 0;
-    return vb_verb_result(vb_gpu_adopt(start, range.length, &address)) == 0
+    return vb_verb_end("ibv_reg_mr", vb_gpu_adopt(start, range.length, &address)) == 0
                ? vb_region_register_adopted(pd, range, address)
                : NULL;
 }
@@ -202,10 +223,10 @@ static int reregister(struct vb_region *region, struct ibv_pd *pd, struct vb_reg
     const bool moves =
         (uint64_t)range.address != region->key->address || range.length != region->key->length;
     if (region->device_memory != NULL || (region->is_on_gpu && moves)) {
-        return EOPNOTSUPP;
+        return vb_reject(EOPNOTSUPP, "the region is not in host memory");
     }
     if (vb_region_has_windows(region->verbs.lkey)) {
-        return EBUSY;
+        return vb_reject(EBUSY, "a window is bound to the region");
     }
     struct vb_pd *held = NULL;
     int error = check_range(region, range);
@@ -245,7 +266,7 @@ int vb_region_reregister(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *
     const int error =
         reregister(region, (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? pd : &region->pd->verbs, range);
     vb_control_unlock();
-    return vb_verb_result(error) == 0 ? 0 : IBV_REREG_MR_ERR_CMD;
+    return vb_verb_end("ibv_rereg_mr", error) == 0 ? 0 : IBV_REREG_MR_ERR_CMD;
 }
 
 int vb_region_deregister(struct ibv_mr *mr)
@@ -255,39 +276,6 @@ int vb_region_deregister(struct ibv_mr *mr)
     const bool bound = vb_object_check(&region->object, mr->handle) == 0 &&
                        vb_region_has_windows(vb_key_of(region->key));
     vb_control_unlock();
-    return bound ? vb_verb_result(EBUSY) : vb_object_destroy(&region->object, mr->handle);
-}
-
-int vb_regions_advise(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
-                      struct ibv_sge *sges, uint32_t count)
-{
-    const bool write = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
-    const bool faults = write || advice == IBV_ADVISE_MR_ADVICE_PREFETCH;
-    if (!faults && advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT) {
-        return vb_verb_result(EOPNOTSUPP);
-    }
-    if ((flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH) != 0 || vb_self.arena == NULL) {
-        return vb_verb_result(EINVAL);
-    }
-    const struct vb_key_user user = {.process = vb_self.id, .pd = vb_pd_of(pd)->id};
-    for (const struct ibv_sge *sge = sges; sge < sges + count; sge++) {
-        struct vb_place place;
-        if (vb_key_follow(sge->lkey, user, sge->addr, sge->length,
-                          write ? IBV_ACCESS_LOCAL_WRITE : 0, &place) == NULL) {
-            return vb_verb_result(EFAULT);
-        }
-        if (!place.on_demand) {
-            return vb_verb_result(EINVAL);
-        }
-        if (faults && (flags & IBV_ADVISE_MR_FLAG_FLUSH) != 0 &&
-            !vb_range_is_accessible(place.address, sge->length, write)) {
-            return vb_verb_result(EFAULT);
-        }
-        if (faults) {
-            const uint64_t start = vb_round_down(place.address, vb_self.page_size);
-            syscall(SYS_madvise, start, place.address + sge->length - start,
-                    write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
-        }
-    }
-    return 0;
+    return bound ? vb_verb_end("ibv_dereg_mr", vb_reject(EBUSY, "a window is bound to the region"))
+                 : vb_object_destroy(&region->object, mr->handle);
 }

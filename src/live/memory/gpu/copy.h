@@ -5,9 +5,15 @@
 
 #include <stddef.h>
 
-/* From `near` to `far`, the last word last; or without `write` the other way. False when the
- * driver refuses an address. */
-bool vb_gpu_copy(struct vb_pointer far, struct vb_pointer near, size_t length, bool write);
+enum vb_direction {
+    VB_READ,
+    VB_WRITE, /* The last word lands last, which on a GPU takes a second copy. */
+    VB_WRITE_RELAXED,
+};
+
+/* A write is from `near` to `far`. False when the driver refuses an address. */
+bool vb_gpu_copy(struct vb_pointer far, struct vb_pointer near, size_t length,
+                 enum vb_direction direction);
 
 /* The same, between one of our own buffers and plain memory. */
 bool vb_gpu_copy_own(uint64_t address, void *bytes, size_t length, bool write);

@@ -9,6 +9,7 @@
 #include "live/memory/reach.h"
 
 #include <errno.h>
+#include <infiniband/verbs.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,6 +19,14 @@ static struct vb_pointer local_end(const struct vb_move *move)
     return vb_is_gpu_address(address) ? vb_gpu_own_pointer(address) : vb_host_pointer(move->local);
 }
 
+static enum vb_direction direction_of(const struct vb_move *move)
+{
+    const unsigned access = vb_key_record(vb_self.arena, move->remote.key)->access;
+    return !move->write                                  ? VB_READ
+           : (access & IBV_ACCESS_RELAXED_ORDERING) != 0 ? VB_WRITE_RELAXED
+                                                         : VB_WRITE;
+}
+
 static enum vb_moved by_pointer(const struct vb_visit *visit, const struct vb_move *move,
                                 struct vb_pointer remote)
 {
@@ -25,7 +34,7 @@ static enum vb_moved by_pointer(const struct vb_visit *visit, const struct vb_mo
         return VB_MOVE_REVOKED;
     }
     const struct vb_pointer local = local_end(move);
-    if (!vb_gpu_copy(remote, local, move->length, move->write)) {
+    if (!vb_gpu_copy(remote, local, move->length, direction_of(move))) {
         /* An import keeps its memory, so only our own can have been freed. */
         return local.gpu != VB_NO_GPU ? VB_MOVE_LOCAL_FAULT : VB_MOVE_REMOTE_FAULT;
     }
