@@ -6,6 +6,11 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+/* A program's retries can keep a timer due for ever, which must not shut out the descriptors. */
+enum {
+    MOST_TIMERS_IN_A_ROW = 16
+};
+
 static struct vb_timer *timer_of(struct vb_list *link)
 {
     return VB_CONTAINER(link, struct vb_timer, link);
@@ -14,6 +19,7 @@ static struct vb_timer *timer_of(struct vb_list *link)
 bool vb_loop_init(struct vb_loop *loop)
 {
     vb_list_init(&loop->timers);
+    loop->timers_in_a_row = 0;
     loop->epoll = epoll_create1(EPOLL_CLOEXEC);
     return loop->epoll >= 0;
 }
@@ -24,13 +30,17 @@ void vb_loop_turn(struct vb_loop *loop)
     if (!vb_list_is_empty(&loop->timers)) {
         struct vb_timer *soonest = timer_of(loop->timers.next);
         const uint64_t now_ns = vb_now_ns();
-        if (soonest->deadline_ns <= now_ns) {
+        const bool is_due = soonest->deadline_ns <= now_ns;
+        if (is_due && loop->timers_in_a_row++ < MOST_TIMERS_IN_A_ROW) {
             vb_timer_cancel(soonest);
             soonest->expired(soonest);
             return;
         }
-        wait_ms = (int)vb_min((soonest->deadline_ns - now_ns - 1) / VB_NS_PER_MS + 1, INT_MAX);
+        wait_ms =
+            is_due ? 0
+                   : (int)vb_min((soonest->deadline_ns - now_ns - 1) / VB_NS_PER_MS + 1, INT_MAX);
     }
+    loop->timers_in_a_row = 0;
     struct epoll_event event;
     if (epoll_wait(loop->epoll, &event, 1, wait_ms) == 1) {
         struct vb_watch *watch = event.data.ptr;

@@ -22,6 +22,7 @@ struct vb_timer {
 struct vb_loop {
     int epoll;
     struct vb_list timers; /* The soonest first. */
+    unsigned timers_in_a_row;
 };
 
 bool vb_loop_init(struct vb_loop *loop);

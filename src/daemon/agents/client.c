@@ -135,6 +135,11 @@ static void serve(struct vb_watch *watch)
 {
     struct client *client = VB_CONTAINER(watch, struct client, caller.watch);
     struct vb_mailbox *box = client->mail.box;
+    /* Only a spoilt ring holds more than fits, and it would keep the daemon busy for hours. */
+    if (atomic_load(&box->to_daemon.waiting) > VB_RING_LETTERS) {
+        close_client(client);
+        return;
+    }
     if (serve_turn(client)) {
         return;
     }

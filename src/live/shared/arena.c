@@ -17,8 +17,10 @@ int vb_arena_create(struct vb_error *error)
                        "forbids; run `ulimit -f unlimited`");
         return -1;
     }
-    const int file = memfd_create(VB_ARENA_NAME, MFD_CLOEXEC);
-    if (file < 0 || ftruncate(file, (off_t)size) != 0) {
+    /* Sealed, since a member that cut it short would give all the others SIGBUS. */
+    const int file = memfd_create(VB_ARENA_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0 || ftruncate(file, (off_t)size) != 0 ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
         vb_fail_errno(error, "cannot make the fabric's shared memory");
         if (file >= 0) {
             close(file);

@@ -69,6 +69,12 @@ void vb_arena_discard(int file, uint64_t offset, uint64_t length);
 
 void vb_raise_mark(_Atomic uint32_t *mark, uint32_t used);
 
+/* Any member can write a mark, so it is bounded before use. */
+static inline uint32_t vb_mark(const _Atomic uint32_t *mark, uint32_t capacity)
+{
+    return (uint32_t)vb_min(atomic_load(mark), capacity);
+}
+
 /* A process id is a slot with a serial number above it, so it is never 0 and is not reused. */
 static inline uint32_t vb_process_slot(uint32_t process)
 {

@@ -31,7 +31,7 @@ void vb_claim_drop(struct vb_claim *claim)
 struct vb_claim *vb_claim_next(struct vb_arena *arena, const struct vb_claim_subject *subject,
                                struct vb_claim *previous)
 {
-    const struct vb_claim *end = arena->claims + atomic_load(&arena->claims_used);
+    const struct vb_claim *end = arena->claims + vb_mark(&arena->claims_used, VB_CLAIM_SLOTS);
     for (struct vb_claim *claim = previous ? previous + 1 : arena->claims; claim < end; claim++) {
         if (atomic_load(&claim->kind) == subject->kind && claim->name[0] == subject->name[0] &&
             claim->name[1] == subject->name[1] &&

@@ -93,7 +93,7 @@ void vb_leg_settle(struct vb_arena *arena, const struct vb_fabric *fabric, struc
 
 void vb_flows_settle(struct vb_arena *arena, const struct vb_fabric *fabric)
 {
-    const uint32_t chunks = (uint32_t)vb_min(atomic_load(&arena->qp_chunks_used), VB_QP_CHUNKS);
+    const uint32_t chunks = vb_mark(&arena->qp_chunks_used, VB_QP_CHUNKS);
     for (uint32_t chunk = 0; chunk < chunks; chunk++) {
         if (atomic_load(&arena->qp_chunk_owners[chunk]) == 0) {
             continue;
