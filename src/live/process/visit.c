@@ -113,7 +113,7 @@ bool vb_visit_await(struct vb_visitor *visitor, uint64_t visit)
 static bool drain_once(void)
 {
     bool all_left = true;
-    const uint32_t used = atomic_load(&vb_self.arena->visitors_used);
+    const uint32_t used = vb_mark(&vb_self.arena->visitors_used, VB_VISITOR_SLOTS);
     for (uint32_t index = 0; index < used; index++) {
         struct vb_visitor *visitor = &vb_self.arena->visitors[index];
         const uint64_t visit = atomic_load(&visitor->visit);
@@ -136,9 +136,27 @@ bool vb_visits_drain(void)
     return drain_once();
 }
 
+void vb_visits_await_own(void)
+{
+    struct vb_arena *arena = vb_self.arena;
+    const uint32_t used = arena != NULL ? vb_mark(&arena->visitors_used, VB_VISITOR_SLOTS) : 0;
+    for (uint32_t index = 0; index < used; index++) {
+        const struct vb_visitor *visitor = &arena->visitors[index];
+        if (visitor == vb_own_visitor || atomic_load(&visitor->owner) != vb_self.id) {
+            continue;
+        }
+        const uint64_t visit = atomic_load(&visitor->visit);
+        const uint64_t end_ns = vb_now_ns() + longest_visit_ns;
+        for (unsigned round = 0; (uint32_t)visit == vb_self.id &&
+                                 atomic_load(&visitor->visit) == visit && vb_now_ns() < end_ns;) {
+            vb_back_off(&round);
+        }
+    }
+}
+
 bool vb_other_threads_are_visiting(void)
 {
-    const uint32_t used = atomic_load(&vb_self.arena->visitors_used);
+    const uint32_t used = vb_mark(&vb_self.arena->visitors_used, VB_VISITOR_SLOTS);
     for (uint32_t index = 0; index < used; index++) {
         const struct vb_visitor *visitor = &vb_self.arena->visitors[index];
         if (visitor != vb_own_visitor && atomic_load(&visitor->owner) == vb_self.id &&

@@ -45,5 +45,9 @@ bool vb_visit_await(struct vb_visitor *visitor, uint64_t visit);
  * stopped visitor remains, which may later touch this process's queues and extents. */
 bool vb_visits_drain(void);
 
+/* Waits for the visits that this process's other threads have begun to it. The caller may hold any
+ * lock, even the allocator's, so it gives up in the end. */
+void vb_visits_await_own(void);
+
 bool vb_other_threads_are_visiting(void);
 void vb_visitor_forget(void);
