@@ -49,7 +49,7 @@ static bool read_tunnel(const struct vb_options *options, struct vb_tunnel_setti
         (vni_text == NULL || vb_parse_number("--vxlan", vni_text, 0, VB_VNI_MAX, &vni, error)) &&
         (port_text == NULL ||
          vb_parse_number("--udp-port", port_text, 1, UINT16_MAX, &port, error)) &&
-        (key_path == NULL || vb_key_load(key, key_path, error));
+        (key_path == NULL || (vb_cipher_load(error) && vb_key_load(key, key_path, error)));
     *tunnel = (struct vb_tunnel_settings){.udp_port = (uint16_t)port,
                                           .is_vxlan = vni_text != NULL,
                                           .is_sealed = key_path != NULL,

@@ -1,5 +1,6 @@
 #include "relay/cipher.h"
 
+#include "base/library.h"
 #include "wire/cursor.h"
 #include "wire/encapsulation.h"
 
@@ -7,6 +8,7 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 enum {
@@ -45,13 +47,48 @@ struct header {
     uint32_t counter;
 };
 
+static struct {
+    __typeof__(CRYPTO_memcmp) *CRYPTO_memcmp;
+    __typeof__(EVP_CIPHER_CTX_ctrl) *EVP_CIPHER_CTX_ctrl;
+    __typeof__(EVP_CIPHER_CTX_free) *EVP_CIPHER_CTX_free;
+    __typeof__(EVP_CIPHER_CTX_new) *EVP_CIPHER_CTX_new;
+    __typeof__(EVP_CipherFinal_ex) *EVP_CipherFinal_ex;
+    __typeof__(EVP_CipherInit_ex) *EVP_CipherInit_ex;
+    __typeof__(EVP_CipherUpdate) *EVP_CipherUpdate;
+    __typeof__(EVP_aes_256_gcm) *EVP_aes_256_gcm;
+    __typeof__(EVP_sha256) *EVP_sha256;
+    __typeof__(HMAC) *HMAC;
+    __typeof__(OPENSSL_hexchar2int) *OPENSSL_hexchar2int;
+    __typeof__(RAND_bytes) *RAND_bytes;
+} ssl;
+
+bool vb_cipher_load(struct vb_error *error)
+{
+    static const struct vb_import imports[] = {
+        VB_IMPORT(ssl, CRYPTO_memcmp),
+        VB_IMPORT(ssl, EVP_CIPHER_CTX_ctrl),
+        VB_IMPORT(ssl, EVP_CIPHER_CTX_free),
+        VB_IMPORT(ssl, EVP_CIPHER_CTX_new),
+        VB_IMPORT(ssl, EVP_CipherFinal_ex),
+        VB_IMPORT(ssl, EVP_CipherInit_ex),
+        VB_IMPORT(ssl, EVP_CipherUpdate),
+        VB_IMPORT(ssl, EVP_aes_256_gcm),
+        VB_IMPORT(ssl, EVP_sha256),
+        VB_IMPORT(ssl, HMAC),
+        VB_IMPORT(ssl, OPENSSL_hexchar2int),
+        VB_IMPORT(ssl, RAND_bytes),
+        {NULL, NULL},
+    };
+    return vb_library_load("libcrypto.so.3", "libssl3", imports, error);
+}
+
 static bool read_key(FILE *file, struct vb_key *key)
 {
     char text[KEY_FILE_MAX + 1] = "";
     const size_t length = fread(text, 1, KEY_FILE_MAX, file);
     size_t digits = 0;
     for (size_t at = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; at < length; at++) {
-        const int digit = OPENSSL_hexchar2int((unsigned char)text[at]);
+        const int digit = ssl.OPENSSL_hexchar2int((unsigned char)text[at]);
         if (digit >= 0 && digits < 2 * (size_t)VB_KEY_BYTES) {
             key->bytes[digits / 2] = (uint8_t)(key->bytes[digits / 2] << 4 | digit);
             digits++;
@@ -103,8 +140,8 @@ static bool derive(const struct vb_cipher *cipher, struct header header, bool is
     memcpy(input + VB_SEAL_HEADER_BYTES, salt, VB_SALT_BYTES);
     vb_put(&at, 4, is_ours ? cipher->own_address : cipher->peer_address);
     vb_put(&at, 4, is_ours ? cipher->peer_address : cipher->own_address);
-    return HMAC(EVP_sha256(), cipher->shared.bytes, VB_KEY_BYTES, input, sizeof input,
-                derived->bytes, NULL) != NULL;
+    return ssl.HMAC(ssl.EVP_sha256(), cipher->shared.bytes, VB_KEY_BYTES, input, sizeof input,
+                    derived->bytes, NULL) != NULL;
 }
 
 static bool set_key(const struct vb_cipher *cipher, EVP_CIPHER_CTX *context, uint64_t session,
@@ -113,13 +150,14 @@ static bool set_key(const struct vb_cipher *cipher, EVP_CIPHER_CTX *context, uin
     const bool is_ours = context == cipher->out;
     struct vb_key key;
     return derive(cipher, (struct header){VB_DATAGRAM_SEALED, session, 0}, is_ours, salt, &key) &&
-           EVP_CipherInit_ex(context, EVP_aes_256_gcm(), NULL, key.bytes, NULL, is_ours) == 1;
+           ssl.EVP_CipherInit_ex(context, ssl.EVP_aes_256_gcm(), NULL, key.bytes, NULL, is_ours) ==
+               1;
 }
 
 static bool start_session(struct vb_cipher *cipher, const uint8_t salt[VB_SALT_BYTES])
 {
     const bool started =
-        RAND_bytes((uint8_t *)&cipher->out_session, sizeof cipher->out_session) == 1 &&
+        ssl.RAND_bytes((uint8_t *)&cipher->out_session, sizeof cipher->out_session) == 1 &&
         set_key(cipher, cipher->out, cipher->out_session, salt);
     cipher->out_counter = started ? 0 : UINT32_MAX;
     return started;
@@ -129,24 +167,24 @@ static bool start_session(struct vb_cipher *cipher, const uint8_t salt[VB_SALT_B
 static bool start_ungranted(struct vb_cipher *cipher)
 {
     uint8_t salt[VB_SALT_BYTES];
-    return RAND_bytes(salt, sizeof salt) == 1 && start_session(cipher, salt);
+    return ssl.RAND_bytes(salt, sizeof salt) == 1 && start_session(cipher, salt);
 }
 
 struct vb_cipher *vb_cipher_new(const struct vb_key *key, uint32_t own_address,
                                 uint32_t peer_address)
 {
-    struct vb_cipher *cipher = OPENSSL_malloc(sizeof *cipher);
+    struct vb_cipher *cipher = malloc(sizeof *cipher);
     if (cipher == NULL) {
         return NULL;
     }
     *cipher = (struct vb_cipher){.shared = *key,
                                  .own_address = own_address,
                                  .peer_address = peer_address,
-                                 .out = EVP_CIPHER_CTX_new(),
-                                 .in = EVP_CIPHER_CTX_new(),
-                                 .trial = EVP_CIPHER_CTX_new()};
+                                 .out = ssl.EVP_CIPHER_CTX_new(),
+                                 .in = ssl.EVP_CIPHER_CTX_new(),
+                                 .trial = ssl.EVP_CIPHER_CTX_new()};
     if (cipher->out == NULL || cipher->in == NULL || cipher->trial == NULL ||
-        RAND_bytes(cipher->offered_salt, VB_SALT_BYTES) != 1 || !start_ungranted(cipher)) {
+        ssl.RAND_bytes(cipher->offered_salt, VB_SALT_BYTES) != 1 || !start_ungranted(cipher)) {
         vb_cipher_free(cipher);
         return NULL;
     }
@@ -155,17 +193,18 @@ struct vb_cipher *vb_cipher_new(const struct vb_key *key, uint32_t own_address,
 
 void vb_cipher_free(struct vb_cipher *cipher)
 {
-    EVP_CIPHER_CTX_free(cipher->out);
-    EVP_CIPHER_CTX_free(cipher->in);
-    EVP_CIPHER_CTX_free(cipher->trial);
-    OPENSSL_clear_free(cipher, sizeof *cipher);
+    ssl.EVP_CIPHER_CTX_free(cipher->out);
+    ssl.EVP_CIPHER_CTX_free(cipher->in);
+    ssl.EVP_CIPHER_CTX_free(cipher->trial);
+    explicit_bzero(cipher, sizeof *cipher);
+    free(cipher);
 }
 
 static bool begin_datagram(EVP_CIPHER_CTX *context, const uint8_t *header)
 {
     int unused = 0;
-    return EVP_CipherInit_ex(context, NULL, NULL, NULL, header + NONCE_AT, -1) == 1 &&
-           EVP_CipherUpdate(context, NULL, &unused, header, VB_SEAL_HEADER_BYTES) == 1;
+    return ssl.EVP_CipherInit_ex(context, NULL, NULL, NULL, header + NONCE_AT, -1) == 1 &&
+           ssl.EVP_CipherUpdate(context, NULL, &unused, header, VB_SEAL_HEADER_BYTES) == 1;
 }
 
 uint32_t vb_cipher_seal(struct vb_cipher *cipher, const struct iovec *parts, size_t count,
@@ -180,11 +219,12 @@ uint32_t vb_cipher_seal(struct vb_cipher *cipher, const struct iovec *parts, siz
     int written = 0;
     bool is_good = begin_datagram(cipher->out, sealed);
     for (size_t i = 0; is_good && i < count; i++, at += written) {
-        is_good = EVP_CipherUpdate(cipher->out, at, &written, parts[i].iov_base,
-                                   (int)parts[i].iov_len) == 1;
+        is_good = ssl.EVP_CipherUpdate(cipher->out, at, &written, parts[i].iov_base,
+                                       (int)parts[i].iov_len) == 1;
     }
-    is_good = is_good && EVP_CipherFinal_ex(cipher->out, at, &written) == 1 &&
-              EVP_CIPHER_CTX_ctrl(cipher->out, EVP_CTRL_GCM_GET_TAG, VB_SEAL_TAG_BYTES, at) == 1;
+    is_good =
+        is_good && ssl.EVP_CipherFinal_ex(cipher->out, at, &written) == 1 &&
+        ssl.EVP_CIPHER_CTX_ctrl(cipher->out, EVP_CTRL_GCM_GET_TAG, VB_SEAL_TAG_BYTES, at) == 1;
     return is_good ? (uint32_t)(at + VB_SEAL_TAG_BYTES - sealed) : 0;
 }
 
@@ -194,9 +234,10 @@ static bool decrypt(EVP_CIPHER_CTX *context, uint8_t *bytes, uint32_t length)
     uint8_t *tag = bytes + length - VB_SEAL_TAG_BYTES;
     int written = 0;
     return begin_datagram(context, bytes) &&
-           EVP_CipherUpdate(context, contents, &written, contents, (int)(tag - contents)) == 1 &&
-           EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_SET_TAG, VB_SEAL_TAG_BYTES, tag) == 1 &&
-           EVP_CipherFinal_ex(context, tag, &written) == 1;
+           ssl.EVP_CipherUpdate(context, contents, &written, contents, (int)(tag - contents)) ==
+               1 &&
+           ssl.EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_SET_TAG, VB_SEAL_TAG_BYTES, tag) == 1 &&
+           ssl.EVP_CipherFinal_ex(context, tag, &written) == 1;
 }
 
 /* False for a counter that has come before, or is too old to tell. */
@@ -236,7 +277,7 @@ static struct vb_opening take_grant(struct vb_cipher *cipher, struct header head
     struct vb_opening opening = {.end = VB_OPENED_NOTHING};
     struct vb_key tag;
     if (!derive(cipher, header, true, salt, &tag) ||
-        CRYPTO_memcmp(tag.bytes, salt + VB_SALT_BYTES, VB_SEAL_TAG_BYTES) != 0) {
+        ssl.CRYPTO_memcmp(tag.bytes, salt + VB_SALT_BYTES, VB_SEAL_TAG_BYTES) != 0) {
         opening.end = VB_OPEN_UNAUTHENTIC;
     } else if (header.session == cipher->out_session && start_session(cipher, salt)) {
         opening.answer_bytes = vb_cipher_seal(cipher, NULL, 0, opening.answer);
@@ -249,7 +290,7 @@ static bool adopt_session(struct vb_cipher *cipher, uint64_t session, uint8_t *b
 {
     EVP_CIPHER_CTX *trial = cipher->trial;
     if (!set_key(cipher, trial, session, cipher->offered_salt) || !decrypt(trial, bytes, length) ||
-        RAND_bytes(cipher->offered_salt, VB_SALT_BYTES) != 1) {
+        ssl.RAND_bytes(cipher->offered_salt, VB_SALT_BYTES) != 1) {
         return false;
     }
     cipher->trial = cipher->in;

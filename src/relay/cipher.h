@@ -28,6 +28,9 @@ struct vb_key {
     uint8_t bytes[VB_KEY_BYTES];
 };
 
+/* Loads libcrypto. It comes before any other call here. */
+bool vb_cipher_load(struct vb_error *error);
+
 /* From a file of 64 hexadecimal digits, which only its owner may read. */
 bool vb_key_load(struct vb_key *key, const char *path, struct vb_error *error);
 

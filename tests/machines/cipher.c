@@ -127,5 +127,7 @@ int main(void)
         cmocka_unit_test_setup(nothing_recorded_opens_after_a_restart, start_both),
         cmocka_unit_test_setup(another_key_opens_nothing, start_both),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    struct vb_error error;
+    return vb_cipher_load(&error) ? cmocka_run_group_tests(tests, NULL, NULL)
+                                  : vb_error_report(&error);
 }
