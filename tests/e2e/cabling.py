@@ -52,8 +52,11 @@ def write_between(fabric, server, client, *options):
         client.split("/"),
     )
     command = ("ib_write_bw", "-F", "-n", 50, "-s", 4096, "-u", 8, *options)
-    serving = fabric.serve(server_host, 18515, *command, "-d", server_device)
-    result = fabric.run(client_host, *command, "-d", client_device, server_host, check=False)
+    env = fabric.sandbox.hasty()
+    serving = fabric.serve(server_host, 18515, *command, "-d", server_device, env=env)
+    result = fabric.run(
+        client_host, *command, "-d", client_device, server_host, check=False, env=env
+    )
     serving.kill()
     assert result.returncode == 0 or RETRIES_EXCEEDED in result.stderr, result.describe()
     return result.returncode == 0

@@ -149,6 +149,10 @@ class Sandbox:
         paths = [self.environment.get("LD_PRELOAD"), *(f"{self.root}/tests/{n}.so" for n in names)]
         return {"LD_PRELOAD": ":".join(filter(None, paths))}
 
+    def hasty(self):
+        """The environment for a perftest whose rates nobody reads."""
+        return self.preloading("hasty_clock", "cheap_rand")
+
     def start(self, *command, env=None, user=None, group=None, **popen):
         popen.setdefault("cwd", self.home)
         environment = self.environment | (env or {})
@@ -257,3 +261,7 @@ class Fabric:
         client = self.run("node2", *command, "node1", check=False, **options)
         assert client.returncode == 0, f"{client.describe()}\n{server.describe()}"
         return server.wait(), client
+
+    def perftest(self, *command):
+        """As between_hosts, without perftest's waits."""
+        return self.between_hosts(*command, env=self.sandbox.hasty())

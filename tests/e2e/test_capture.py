@@ -82,8 +82,8 @@ def test_filters_keep_a_host_or_a_port(sandbox, start_fabric, options, hosts):
 
 def test_filter_keeps_one_queue_pair_of_a_program_that_already_runs(fabric):
     command = ("stdbuf", "-oL", "ib_write_bw", "-F", "-q", 2, "-s", 64, "--run_infinitely")
-    fabric.serve("node1", 18515, *command)
-    client = fabric.start("node2", *command, "node1")
+    fabric.serve("node1", 18515, *command, env=fabric.sandbox.hasty())
+    client = fabric.start("node2", *command, "node1", env=fabric.sandbox.hasty())
     client.wait_for(lambda: fabric.counters("node1")["received_packets"] > 100, "traffic")
     numbers = [
         int(line.split("QPN ")[1].split()[0], 16)
@@ -110,9 +110,9 @@ def test_stopped_or_killed_capture_holds_nobody_up(fabric):
     command = ("ib_write_bw", "-F", "-n", 500, "-u", 18)
     process, _ = start_capture(fabric)
     process.popen.send_signal(signal.SIGSTOP)
-    fabric.between_hosts(*command)
+    fabric.perftest(*command)
     process.kill()
-    fabric.between_hosts(*command)
+    fabric.perftest(*command)
     start_capture(fabric)
 
 

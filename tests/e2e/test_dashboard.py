@@ -64,7 +64,7 @@ def test_the_page_needs_nothing_from_outside(serve):
 
 def test_every_view_has_the_counters_of_status(serve):
     dashboard = serve("pair")
-    dashboard.fabric.between_hosts("ib_write_bw", "-n", 10, "-s", 65536)
+    dashboard.fabric.perftest("ib_write_bw", "-n", 10, "-s", 65536)
     counters = dashboard.fabric.counters("node2")
     assert counters["sent_bytes"] > 10 * 65536
     metrics = metrics_of(dashboard)

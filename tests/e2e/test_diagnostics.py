@@ -191,8 +191,8 @@ def test_a_write_is_counted_in_words_on_the_hops_that_ibtracert_shows(tree):
         output(tree, "perfquery", "-x", "-R", tree.lids[name], port)
 
     write = ("ib_write_bw", "-F", "-s", MIB, "-n", 64)
-    server = tree.serve("node2", EXCHANGE_PORT, *write)
-    tree.run("node16", *write, "node2")
+    server = tree.serve("node2", EXCHANGE_PORT, *write, env=tree.sandbox.hasty())
+    tree.run("node16", *write, "node2", env=tree.sandbox.hasty())
     server.wait()
 
     words = 64 * MIB // 4
@@ -247,7 +247,7 @@ def test_a_multicast_group_has_a_tree_until_its_members_end(star):
 
 
 def test_perftest_joins_its_multicast_group_itself(star):
-    server, _ = star.between_hosts("ib_send_bw", "-F", "-c", "UD", "--mcg", "-s", 1024, "-n", 100)
+    server, _ = star.perftest("ib_send_bw", "-F", "-c", "UD", "--mcg", "-s", 1024, "-n", 100)
     assert re.search(r"^ 1024 +100 ", server.stdout, re.M), server.describe()
 
 

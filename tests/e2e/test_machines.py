@@ -196,7 +196,7 @@ def test_marks_on_the_link_draw_cnps(site):
     counter = ("cat", "/sys/class/infiniband/mlx5_0/ports/1/hw_counters/np_cnp_sent")
     for traffic_class, is_marked in ((2, False), (3, True)):
         command = ("ib_write_bw", "-F", "-x", 3, "-n", 5, f"--tclass={traffic_class}")
-        between(first, second, *command, env=site.sandbox.preloading("hasty_clock"))
+        between(first, second, *command, env=site.sandbox.hasty())
         assert (int(first.run("node1", *counter).stdout) > 0) == is_marked
 
 

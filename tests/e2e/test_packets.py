@@ -38,8 +38,8 @@ def direct_bytes(fabric):
 def test_both_paths_count_requests_and_packets_alike(start_fabric, path):
     fabric = start_fabric("pair", "--path", path)
     for verb, iterations in (("write", 10), ("read", 20)):
-        fabric.between_hosts(f"ib_{verb}_bw", "-F", "-n", iterations, "-s", 8192)
-    fabric.between_hosts("ib_atomic_bw", "-F", "-n", 30)
+        fabric.perftest(f"ib_{verb}_bw", "-F", "-n", iterations, "-s", 8192)
+    fabric.perftest("ib_atomic_bw", "-F", "-n", 30)
     server, client = (counters(fabric, host) for host in HOSTS)
     assert [server[f"rx_{verb}_requests"] for verb in ("write", "read", "atomic")] == [10, 20, 30]
     assert client["port_xmit_packets"] == server["port_rcv_packets"] == 2 * 10 + 20 + 30
@@ -75,7 +75,7 @@ def test_every_operation_is_right_on_a_faulty_link(start_fabric, options):
 def test_only_newer_adapters_resend_no_more_than_was_lost(start_fabric, adapter, most):
     fabric = start_fabric("pair", "--adapter", adapter)
     link(fabric, "drop", "node1/mlx5_0", "--loss", "1%")
-    fabric.between_hosts("ib_write_bw", "-F", "-n", 20, "-s", 1 << 20, "-u", 10)
+    fabric.perftest("ib_write_bw", "-F", "-n", 20, "-s", 1 << 20, "-u", 10)
     lost = counters(fabric, "node1")["port_rcv_errors"]
     resent_for_each = counters(fabric, "node2")["packets_resent"] / lost
     assert 1 <= resent_for_each <= most if most else resent_for_each > 4
@@ -85,7 +85,7 @@ def test_a_seed_decides_what_is_lost(fabric):
     def losses(seed):
         link(fabric, "drop", "node1/mlx5_0", "--loss", "0.25", "--seed", seed)
         before = counters(fabric, "node1")["port_rcv_errors"]
-        fabric.between_hosts("ib_write_bw", "-F", "-c", "UC", "-n", 4000, "-s", 64)
+        fabric.perftest("ib_write_bw", "-F", "-c", "UC", "-n", 4000, "-s", 64)
         return counters(fabric, "node1")["port_rcv_errors"] - before
 
     first, again, other = losses(1), losses(1), losses(2)
@@ -96,10 +96,10 @@ def test_a_seed_decides_what_is_lost(fabric):
 def test_only_traffic_that_crosses_the_link_moves(start_fabric):
     fabric = start_fabric("star:3", "--memory", "copy", "--path", "direct")
     link(fabric, "drop", "node3/mlx5_0", "--duplicate", "1")
-    fabric.between_hosts("ib_write_bw", "-F", "-n", 10, "-s", 65536)
+    fabric.perftest("ib_write_bw", "-F", "-n", 10, "-s", 65536)
     assert direct_bytes(fabric) == 10 * 65536
     link(fabric, "drop", "node2/mlx5_0", "--duplicate", "1")
-    fabric.between_hosts("ib_write_bw", "-F", "-n", 10, "-s", 65536)
+    fabric.perftest("ib_write_bw", "-F", "-n", 10, "-s", 65536)
     assert direct_bytes(fabric) == 10 * 65536
     assert counters(fabric, "node1")["duplicate_request"] == 10 * 16
 
@@ -150,8 +150,8 @@ def test_a_plugin_sets_the_pace(sandbox, start_fabric):
 def stream_to_a_stopped_server(start_fabric, *command):
     fabric = start_fabric("pair", "--path", "packet")
     command = (*command, "-F", "-n", 100_000_000, "-N")
-    server = fabric.serve("node1", EXCHANGE_PORT, *command)
-    client = fabric.start("node2", *command, "node1")
+    server = fabric.serve("node1", EXCHANGE_PORT, *command, env=fabric.sandbox.hasty())
+    client = fabric.start("node2", *command, "node1", env=fabric.sandbox.hasty())
     client.wait_for(lambda: fabric.counters("node2")["sent_packets"] > 100, "traffic")
     os.killpg(server.pid, signal.SIGSTOP)
     return fabric, client
@@ -196,5 +196,5 @@ def test_a_send_completes_before_its_reply_arrives(start_fabric, transport):
     """With events, perftest takes whichever comes first for the send's completion."""
     fabric = start_fabric("pair", "--path", "packet")
     command = ("ib_send_lat", "-F", "-e", "-n", 200, "-c", transport)
-    _, client = fabric.between_hosts(*command, env=fabric.sandbox.preloading("hasty_clock"))
+    _, client = fabric.perftest(*command)
     assert "t_typical" in client.stdout

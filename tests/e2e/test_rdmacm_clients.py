@@ -170,8 +170,8 @@ def test_cmtime(fabric):
 )
 def test_perftest(fabric, command):
     options = ("-R", "-F", "-n", 100, "-s", 1024)
-    server = serve(fabric, *command, *options)
-    client = fabric.run("node1", *command, *options, "node2")
+    server = serve(fabric, *command, *options, env=fabric.sandbox.hasty())
+    client = fabric.run("node1", *command, *options, "node2", env=fabric.sandbox.hasty())
     server.wait()
     assert re.search(r"^ 1024 +[12]00 ", client.stdout, re.MULTILINE), client.describe()
     expect_traffic(fabric, *((0, 102400) if command[0] == "ib_read_lat" else (102400, 0)))

@@ -33,7 +33,7 @@ def record(sandbox, *command, options=(), **popen):
 
 
 def record_perftest(sandbox, *command):
-    env = sandbox.preloading("hasty_clock", "cheap_rand")
+    env = sandbox.hasty()
     return record(sandbox, "sh", "-c", BETWEEN_HOSTS, "sh", *command, "-F", env=env)
 
 

@@ -13,8 +13,9 @@ ENDLESS = ("-F", "--run_infinitely", "-s", 2 * MIB, "-t", 4)
 
 
 def start_traffic(fabric, tool="ib_write_bw"):
-    server = fabric.serve("node1", EXCHANGE_PORT, tool, *ENDLESS)
-    return server, fabric.start("node2", tool, *ENDLESS, "node1")
+    env = fabric.sandbox.hasty()
+    server = fabric.serve("node1", EXCHANGE_PORT, tool, *ENDLESS, env=env)
+    return server, fabric.start("node2", tool, *ENDLESS, "node1", env=env)
 
 
 def await_progress(fabric, host):

@@ -1,4 +1,10 @@
-foreach(unit ordering sharing hostile_files)
+set(units ordering sharing)
+# It links the whole simulator, which link-time optimization would compile once more.
+if(VERBENA_SANITIZE OR NOT VERBENA_LTO)
+  list(APPEND units hostile_files)
+endif()
+
+foreach(unit ${units})
   add_executable(sim-${unit} ${unit}.c)
   target_link_libraries(sim-${unit} PRIVATE vb_sim cmocka m)
   add_test(NAME sim_${unit} COMMAND sim-${unit})
