@@ -23,14 +23,11 @@ static struct vb_work work_for(const struct vb_qp *qp, const struct ibv_send_wr 
         return work;
     }
     const unsigned needed = vb_remote_access_for(request->opcode);
-    uint64_t length = 0;
-    for (int i = 0; i < request->num_sge; i++) {
-        length += request->sg_list[i].length;
-    }
+    const uint64_t length = vb_request_length(request);
     work.length = (uint32_t)length;
     work.status = length > VB_MAX_MESSAGE ? IBV_WC_LOC_LEN_ERR : IBV_WC_SUCCESS;
     /* The buffers of a read or an atomic are first used when its answer is back. */
-    if ((needed & ~(unsigned)IBV_ACCESS_REMOTE_WRITE) == 0) {
+    if (!vb_access_is_answered(needed)) {
         struct vb_message message;
         vb_message_init(&message);
         work.status = (uint8_t)vb_message_gather(&message, request, qp->pd_id, false);

@@ -102,6 +102,7 @@ static void start_engine(struct vb_receiver *receiver)
     receiver->settings.selective =
         vb_service_is_reliable(receiver->settings.service) &&
         vb_course_is_selective(vb_course_of(&receiver->heading), record->adapter);
+    receiver->settings.relaxed_order = vb_record_places_out_of_order(record);
     const struct vb_responder_setup setup = {.settings = &receiver->settings,
                                              .user = receiver,
                                              .replies = &receiver->replies,

@@ -66,6 +66,7 @@ static void begin(struct vb_sender *sender)
     if (vb_service_is_reliable(settings->service)) {
         const struct vb_course *course = vb_course_of(vb_record_heading(qp->record));
         settings->selective = vb_course_is_selective(course, qp->record->adapter);
+        settings->relaxed_order = vb_record_places_out_of_order(qp->record);
         settings->overhead_bytes = (uint16_t)vb_packet_overhead(
             vb_fabric_is_ethernet(vb_self.fabric), course->heading.is_global);
         const struct vb_adapter *adapter = vb_context_adapter(qp->object.context);
@@ -125,6 +126,7 @@ static bool reap(struct vb_sender *sender, const struct vb_receipt *open)
     struct vb_qp *qp = sender->qp;
     struct vb_requester *requester = &sender->requester;
     const uint32_t before = requester->reaped;
+    const uint32_t unanswered_psn = requester->oldest_psn & VB_PSN_MASK;
     uint32_t position = 0;
     enum ibv_wc_status status = IBV_WC_SUCCESS;
     while (qp->sends.by_packets && (open == NULL || requester->reaped != open->position) &&
@@ -134,6 +136,8 @@ static bool reap(struct vb_sender *sender, const struct vb_receipt *open)
         struct vb_outcome outcome = {status, vb_requester_work(requester, position)->length};
         if (status == IBV_WC_SUCCESS && vb_request_is_local(request->opcode)) {
             outcome = vb_send_execute(qp, request);
+        } else if (status == IBV_WC_RETRY_EXC_ERR) {
+            qp->sends.next_psn = unanswered_psn; /* Where the direct path would have stopped. */
         }
         if (qp->sends.pacer != NULL && qp->sends.pacer->carried != 0) {
             qp->sends.pacer->carried--;

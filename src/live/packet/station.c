@@ -35,6 +35,7 @@ static struct vb_transport_settings default_settings(const struct vb_cc_algorith
     return (struct vb_transport_settings){
         .window = VB_WINDOW_PACKETS,
         .counters = own.counts,
+        .timer_divisor = vb_self.fabric->settings.timer_divisor,
         .ack_every = VB_BURST_FRAMES,
         .reorder_ps = 20 * PS_PER_US,
         .adaptive_ps = vb_fabric_is_ethernet(vb_self.fabric) ? ADAPTIVE_PS : 0,
