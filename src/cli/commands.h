@@ -19,3 +19,6 @@ int vb_command_capture(const struct vb_options *options);
 int vb_command_link(const struct vb_options *options);
 int vb_command_switch(const struct vb_options *options);
 int vb_command_scenario(const struct vb_options *options);
+int vb_command_device(const struct vb_options *options);
+int vb_command_cdi(const struct vb_options *options);
+int vb_command_doctor(const struct vb_options *options);

@@ -69,6 +69,13 @@ static const struct command commands[] = {
      VB_OPERANDS_COMMAND, vb_command_capture},
     {"scenario", "FILE [OPTION...]", "Play a file of timed faults on a running fabric",
      VB_TAKES(VB_OPTIONS_FAULT), VB_OPERANDS_WORDS, vb_command_scenario},
+    {"device", "query|set|reset [HOST/DEVICE] [SETTING=VALUE...] [OPTION...]",
+     "Show a card's firmware, link and configuration, change LINK_TYPE_P1, or reset the card",
+     VB_TAKES(VB_OPTION_NAME, VB_OPTION_JSON), VB_OPERANDS_PHRASE, vb_command_device},
+    {"cdi", "[OPTION...]", "Write a Container Device Interface file for a fabric's adapters",
+     VB_TAKES(VB_OPTION_NAME, VB_OPTION_HOST, VB_OPTION_OUTPUT), VB_OPERANDS_NONE, vb_command_cdi},
+    {"doctor", "[OPTION...]", "Find what this machine allows, and what to change",
+     VB_TAKES(VB_OPTION_JSON), VB_OPERANDS_NONE, vb_command_doctor},
 };
 
 static const char *command_name(VB_UNUSED const void *choices, size_t index)

@@ -141,6 +141,20 @@ bool vb_folder_remove(const char *folder, bool wait)
     return true;
 }
 
+void vb_folder_forget_hosts(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (listing == NULL) {
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
+        if (strncmp(entry->d_name, VB_HOST_TREE_PREFIX, strlen(VB_HOST_TREE_PREFIX)) == 0) {
+            empty_folder(dirfd(listing), entry->d_name, NULL);
+        }
+    }
+    closedir(listing);
+}
+
 void vb_folder_sweep(void)
 {
     char root[PATH_MAX];

@@ -14,5 +14,8 @@ bool vb_folder_remove(const char *folder, bool wait);
 /* The same for the holder of the lock. */
 void vb_folder_remove_own(const char *folder);
 
+/* Removes the hosts' sysfs, which their programs then make anew. */
+void vb_folder_forget_hosts(const char *folder);
+
 /* Removes the private fabrics whose daemons were killed. */
 void vb_folder_sweep(void);

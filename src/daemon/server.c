@@ -6,6 +6,8 @@
 #include "daemon/bring_up.h"
 #include "daemon/connections/agent.h"
 #include "daemon/faults.h"
+#include "daemon/firmware.h"
+#include "daemon/lender.h"
 #include "daemon/manager/manager.h"
 #include "daemon/members.h"
 #include "daemon/tunnel.h"
@@ -29,6 +31,7 @@ static struct {
     struct vb_manager manager; /* Not started with `--sm none`. */
     struct vb_agents *agents;
     struct vb_playback playback;
+    struct vb_firmware firmware;
     struct vb_watch listener;
     struct vb_watch signals;
     struct vb_watch lifeline;
@@ -117,7 +120,7 @@ static struct vb_usage usage_now(void)
     return usage;
 }
 
-/* Gives the descriptor to send with the reply, or -1. */
+/* Gives the descriptor to send with the reply, or -1. What is left in `received` is then closed. */
 static int answer(struct connection *connection, const struct vb_request *request, int *received,
                   struct vb_reply *reply)
 {
@@ -171,6 +174,16 @@ static int answer(struct connection *connection, const struct vb_request *reques
     case VB_REQUEST_RELAY:
         reply->error = appoint_relay(connection, received);
         break;
+    case VB_REQUEST_SOCKET:
+    case VB_REQUEST_SOCKET_TABLE:
+        reply->error = *received >= 0 ? EINVAL : vb_lend(request, received);
+        return reply->error == 0 ? *received : -1;
+    case VB_REQUEST_CONFIGURE:
+        reply->error = vb_firmware_configure(&server.firmware, request->subject, request->value);
+        break;
+    case VB_REQUEST_RESET:
+        reply->error = vb_firmware_reset(&server.firmware, request->subject);
+        break;
     case VB_REQUEST_STOP:
         server.stopping = true;
         break;
@@ -194,12 +207,12 @@ static void serve_request(struct vb_watch *watch)
     vb_members_tidy(&server.members);
     struct vb_reply reply = {.usage = {0}};
     const int descriptor = answer(connection, &request, &received, &reply);
-    if (received >= 0) {
-        close(received);
-    }
     vb_edit_commit(&server.editor);
     if (!vb_packet_send(watch->descriptor, &reply, sizeof reply, descriptor)) {
         disconnect(connection);
+    }
+    if (received >= 0) {
+        close(received);
     }
 }
 
@@ -261,6 +274,7 @@ static bool make_state(const struct vb_fabric_plan *plan, struct vb_error *error
     if (arena == NULL) {
         return vb_fail_errno(error, "cannot map the fabric's shared memory (is `ulimit -v` set?)");
     }
+    fabric->network_namespace = vb_network_namespace();
     vb_editor_init(&server.editor, fabric, arena);
     server.members.editor = &server.editor;
     vb_edit_power_all(&server.editor);
@@ -295,6 +309,8 @@ bool vb_server_start(const char *folder, const struct vb_fabric_plan *plan, int 
         (server.carrier = vb_cm_agent_start(folder, &server.loop, &server.editor, error)) == NULL) {
         return false;
     }
+    server.firmware =
+        (struct vb_firmware){folder, &server.members, is_managed() ? &server.manager : NULL};
     server.playback = (struct vb_playback){
         .loop = &server.loop, .editor = &server.editor, .scenario = &plan->scenario};
     vb_playback_start(&server.playback);

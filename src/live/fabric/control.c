@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -24,6 +25,19 @@ static void close_keeping_errno(int descriptor)
     const int cause = errno;
     close(descriptor);
     errno = cause;
+}
+
+const char *vb_socket_table(enum vb_socket_kind kind)
+{
+    static const char *const tables[VB_SOCKET_KINDS] = {"/proc/net/tcp", "/proc/net/udp",
+                                                        "/proc/net/tcp6", "/proc/net/udp6"};
+    return tables[kind];
+}
+
+uint64_t vb_network_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/thread-self/ns/net", &status) == 0 ? status.st_ino : 0;
 }
 
 static int open_socket(const char *folder, const char *name, bool listening)

@@ -30,11 +30,29 @@ enum vb_request_kind {
     VB_REQUEST_TUNNEL,
     /* Appoints the asking member as relay. Carries a socket for the frames of queue pairs 1. */
     VB_REQUEST_RELAY,
+    /* The reply carries a socket of the daemon's network namespace, of the enum vb_socket_kind in
+     * `subject`. It reaches that namespace's loopback device and nothing else. */
+    VB_REQUEST_SOCKET,
+    /* The reply carries the kernel's table of those sockets, as in /proc/net/tcp. */
+    VB_REQUEST_SOCKET_TABLE,
+    /* Stores the link layer `value` in the firmware of the card that has port `subject`. */
+    VB_REQUEST_CONFIGURE,
+    /* Resets the card that is node `subject`, which then runs as it was configured. */
+    VB_REQUEST_RESET,
+};
+
+enum vb_socket_kind {
+    VB_SOCKET_TCP,
+    VB_SOCKET_UDP,
+    VB_SOCKET_TCP6,
+    VB_SOCKET_UDP6,
+    VB_SOCKET_KINDS,
 };
 
 struct vb_request {
     uint32_t kind;
     uint32_t subject;
+    uint32_t value;
     struct vb_fault fault;
 };
 
@@ -86,6 +104,11 @@ struct vb_reply {
         struct vb_usage usage;
     };
 };
+
+/* The file that lists the sockets of a kind in the reader's network namespace. */
+const char *vb_socket_table(enum vb_socket_kind kind);
+/* The calling thread's network namespace, as an inode; 0 when it cannot be told. */
+uint64_t vb_network_namespace(void);
 
 /* Unix sockets at `name` inside `folder`, however long that path is. Both give a close-on-exec
  * SOCK_SEQPACKET socket, or -1 and errno. */

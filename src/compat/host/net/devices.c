@@ -81,7 +81,7 @@ struct vb_net_device vb_net_device(const struct vb_view *view, unsigned which)
         .ipv6_prefix = 64,
         .ipv6 = vb_view_link_local(view, view->host),
     };
-    if (vb_fabric_is_ethernet(view->fabric)) {
+    if (vb_adapter_is_ethernet(adapter)) {
         make_ethernet(&device, adapter);
     } else {
         make_infiniband(&device, view);

@@ -2,7 +2,16 @@
 
 #include "compat/host/next.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+static bool keeps_own_sockets;
+
+__attribute__((constructor)) static void read_environment(void)
+{
+    const char *value = getenv(VB_ENV_OWN_SOCKETS);
+    keeps_own_sockets = value != NULL && strcmp(value, "1") == 0;
+}
 
 static void place_ipv4(struct vb_endpoint *endpoint, const struct vb_view *view, in_addr_t address)
 {
@@ -40,7 +49,7 @@ struct vb_endpoint vb_endpoint_read(const void *address, socklen_t length)
     memcpy(&copy, address, vb_min(length, sizeof copy));
     const bool v4 = copy.any.sa_family == AF_INET;
     const bool v6 = copy.any.sa_family == AF_INET6 && length >= sizeof copy.v6;
-    const struct vb_view *view = v4 || v6 ? vb_view() : NULL;
+    const struct vb_view *view = (v4 || v6) && !keeps_own_sockets ? vb_view() : NULL;
     if (view == NULL) {
         return endpoint;
     }

@@ -5,6 +5,8 @@
 
 #include <sys/socket.h>
 
+#define VB_LOOPBACK_INDEX 1
+
 union vb_address {
     struct sockaddr any;
     struct sockaddr_in v4;

@@ -42,7 +42,7 @@ static void describe_port(struct vb_netlink_writer *writer, const struct vb_view
                           uint32_t index)
 {
     const struct vb_adapter *adapter = vb_fabric_adapter(view->fabric, index);
-    const bool ethernet = vb_fabric_is_ethernet(view->fabric);
+    const bool ethernet = vb_adapter_is_ethernet(adapter);
     struct ibv_gid_entry entry = {0};
     vb_adapter_gid(view->fabric, index, 0, &entry);
     if (!ethernet) {

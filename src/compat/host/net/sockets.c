@@ -79,7 +79,10 @@ VB_EXPORT int setsockopt(int socket, int level, int name, const void *value, soc
     /* The net device's traffic really crosses the loopback device. */
     if (level == SOL_SOCKET && name == SO_BINDTODEVICE && names_net_device(value, length) &&
         vb_view() != NULL) {
-        return VB_NEXT(setsockopt)(socket, level, name, "lo", sizeof "lo");
+        /* A borrowed socket is bound to it already, and only root may bind twice. */
+        return vb_socket_option(socket, SOL_SOCKET, SO_BINDTOIFINDEX) == VB_LOOPBACK_INDEX
+                   ? 0
+                   : VB_NEXT(setsockopt)(socket, level, name, "lo", sizeof "lo");
     }
     return VB_NEXT(setsockopt)(socket, level, name, value, length);
 }
