@@ -33,14 +33,14 @@ demo:
 test: lint everything sanitized
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	ctest --test-dir $(BUILD)/sanitized --output-on-failure -j $(JOBS)
-	$(PYTEST) -n $$(($(JOBS) + 1)) --maxprocesses 4 -m 'not outside'
+	$(PYTEST) -n $$(($(JOBS) + 1)) --maxprocesses 4 -m 'not outside and not gpu'
 
 test-outside: everything
 	@scripts/need-packages browser
 	$(PYTEST) -m outside
 
 test-gpu: everything
-	$(PYTEST) tests/gpu
+	$(PYTEST) -m gpu
 
 lint: everything
 	@scripts/need-packages lint
