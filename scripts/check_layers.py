@@ -8,7 +8,7 @@ from pathlib import Path
 LAYERS = [
     ["base"],
     ["model", "wire"],
-    ["congestion", "routing"],
+    ["congestion", "reduction", "routing"],
     ["transport", "switching"],
     ["live/fabric", "sim"],
     ["live/shared", "plan"],
@@ -16,14 +16,14 @@ LAYERS = [
     ["live/memory", "ui"],
     ["live/adapter"],
     ["live/packet", "live/rings"],
-    ["relay"],
+    ["relay", "sharp"],
     ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "compat/mlx5", "cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 # The daemon and the simulator are programs of their own: only commands start them.
 PRIVATE = {"daemon": {"cli"}, "sim": {"cli", "plan", "check", "ui"}}
 # Engines are also run on a virtual clock, so they have no clock and no I/O of their own.
-ENGINES = {"transport", "switching", "routing", "congestion"}
+ENGINES = {"transport", "switching", "routing", "congestion", "reduction"}
 FORBIDDEN_IN_ENGINES = re.compile(r"base/clock\.h|(time|unistd|stdio|pthread|fcntl|sys/.*)\.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])(.+?)[">]')
 
