@@ -2,6 +2,7 @@
 
 #include "compat/umad/newer.h"
 #include "live/fabric/address.h"
+#include "live/fabric/grant.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -31,8 +32,8 @@ static uint32_t nth_device(uint32_t index)
     if (vb_umad_placement() == NULL) {
         return VB_NO_ADAPTER;
     }
-    const struct vb_host *host = vb_fabric_host(placement.fabric, placement.host);
-    return index < host->adapter_count ? host->first_adapter + index : VB_NO_ADAPTER;
+    const struct vb_host host = vb_host_as_granted(placement.fabric, placement.host);
+    return index < host.adapter_count ? host.first_adapter + index : VB_NO_ADAPTER;
 }
 
 static const struct vb_adapter *device(uint32_t adapter)
@@ -53,7 +54,7 @@ static bool has_name(uint32_t adapter, const char *name)
 
 static bool has_smi(uint32_t adapter)
 {
-    return !vb_fabric_is_ethernet(placement.fabric) && !vb_adapter_is_function(device(adapter));
+    return !vb_adapter_is_ethernet(device(adapter)) && !vb_adapter_is_function(device(adapter));
 }
 
 uint32_t vb_umad_choose(const char *name, int port, bool needs_smi)
@@ -146,7 +147,7 @@ VB_EXPORT int umad_get_port(const char *ca_name, int portnum, umad_port_t *port)
            port->pkeys_size * sizeof *port->pkeys);
     copy_name(port->ca_name, adapter);
     snprintf(port->link_layer, sizeof port->link_layer, "%s",
-             vb_fabric_is_ethernet(fabric) ? "Ethernet" : "InfiniBand");
+             vb_adapter_is_ethernet(device(adapter)) ? "Ethernet" : "InfiniBand");
     return 0;
 }
 
