@@ -11,7 +11,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const sonames[] = {"libibverbs.so.1", "librdmacm.so.1", "libibumad.so.3"};
+static const char *const sonames[] = {"libibverbs.so.1", "librdmacm.so.1", "libibumad.so.3",
+                                      "libmlx5.so.1"};
 
 static pthread_once_t paths_once = PTHREAD_ONCE_INIT;
 static char paths[VB_COUNT(sonames)][PATH_MAX];

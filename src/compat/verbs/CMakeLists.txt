@@ -25,4 +25,5 @@ set_target_properties(ibverbs_dropin PROPERTIES
   OUTPUT_NAME ibverbs SOVERSION 1 LINK_DEPENDS ${version_script})
 target_include_directories(ibverbs_dropin PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(ibverbs_dropin PRIVATE vb_adapter)
-target_link_options(ibverbs_dropin PRIVATE -Wl,--version-script=${version_script} -Wl,-z,nodelete)
+target_link_options(ibverbs_dropin PRIVATE -Wl,--version-script=${version_script} -Wl,-z,nodelete
+  -Wl,--undefined=verbena_provider) # For libmlx5.

@@ -5,6 +5,7 @@
 #include "live/adapter/packets.h"
 #include "live/adapter/provider_limits.h"
 #include "live/adapter/qp.h"
+#include "live/adapter/rings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -194,6 +195,10 @@ int vb_cq_resize(struct ibv_cq *cq, int entries)
     struct vb_cq *own = vb_cq_of(cq);
     if (vb_object_check(&own->object, cq->handle) != 0 || check_size(own, (uint32_t)entries) != 0) {
         return vb_verb_end("ibv_resize_cq", EINVAL);
+    }
+    if (vb_rings_include(own)) {
+        return vb_verb_end("ibv_resize_cq",
+                           vb_reject(EOPNOTSUPP, "mlx5dv_init_obj has given out its ring"));
     }
     if (1U << vb_log2_up((uint32_t)entries + 1) == (uint32_t)cq->cqe + 1) {
         return 0;

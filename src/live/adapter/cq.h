@@ -23,6 +23,12 @@ struct vb_cq_ring {
     struct vb_cq_ring *replaced;
 };
 
+/* What struct ibv_wc has no room for. It is kept only for a queue with timestamps. */
+struct vb_completion_stamp {
+    uint64_t time_ns;
+    uint8_t marks;
+};
+
 struct vb_cq {
     struct vb_object object;
     union {
@@ -41,7 +47,7 @@ struct vb_cq {
 
     /* The completion that the extended interface is showing. */
     struct ibv_wc current;
-    uint64_t current_time_ns;
+    struct vb_completion_stamp current_stamp;
 
     struct vb_channel *channel;
     struct vb_list channel_link;
@@ -79,6 +85,8 @@ void vb_cqs_report_overruns(void);
 int vb_cq_poll(struct ibv_cq *cq, int most, struct ibv_wc *completions);
 void vb_cq_offer_extended_polling(struct ibv_cq_ex *cq);
 bool vb_cq_holds_completions(struct vb_cq *cq);
+/* Takes one, without helping or giving way. The caller holds the lock. */
+bool vb_cq_take(struct vb_cq *cq, struct ibv_wc *wc, struct vb_completion_stamp *stamp);
 
 typedef void vb_completion_visitor(struct vb_completion *completion, void *context);
 /* Visits the completions that wait, oldest first. The caller holds the queue's lock. */
@@ -94,6 +102,7 @@ struct ibv_comp_channel *vb_channel_create(struct ibv_context *context);
 int vb_channel_destroy(struct ibv_comp_channel *channel);
 int vb_channel_fetch(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context);
 int vb_cq_arm(struct ibv_cq *cq, int solicited_only);
+void vb_cq_raise_event(struct vb_cq *cq);
 void vb_cqs_report_completions(void);
 
 /* A completion queue of any process. */

@@ -55,12 +55,13 @@ static uint8_t read_dlid_path_bits(struct ibv_cq_ex *cq)
 
 static uint64_t read_completion_ts(struct ibv_cq_ex *cq)
 {
-    return vb_cq_of_extended(cq)->current_time_ns;
+    return vb_cq_of_extended(cq)->current_stamp.time_ns;
 }
 
 static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *cq)
 {
-    return vb_cq_of_extended(cq)->current_time_ns + (vb_clock_ns(CLOCK_REALTIME) - vb_now_ns());
+    return vb_cq_of_extended(cq)->current_stamp.time_ns +
+           (vb_clock_ns(CLOCK_REALTIME) - vb_now_ns());
 }
 
 void vb_cq_offer_fields(struct ibv_cq_ex *cq)

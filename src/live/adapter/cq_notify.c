@@ -33,15 +33,19 @@ int vb_channel_destroy(struct ibv_comp_channel *channel)
     return vb_object_destroy(object, object->handle);
 }
 
+void vb_cq_raise_event(struct vb_cq *cq)
+{
+    const struct ibv_async_event event = {.element.cq = &cq->verbs};
+    vb_event_post(&cq->channel->events, (struct vb_event){event, &cq->completion_events_fetched});
+}
+
 /* Disarms the queue and posts its event, provided that it has one of the `wanted` bits. */
 static void fire(struct vb_cq *cq, uint32_t wanted)
 {
     uint32_t arming = atomic_load(&cq->shared->arming);
     while ((arming & wanted) != 0) {
         if (atomic_compare_exchange_weak(&cq->shared->arming, &arming, 0)) {
-            const struct ibv_async_event event = {.element.cq = &cq->verbs};
-            vb_event_post(&cq->channel->events,
-                          (struct vb_event){event, &cq->completion_events_fetched});
+            vb_cq_raise_event(cq);
             return;
         }
     }
@@ -124,6 +128,10 @@ int vb_channel_fetch(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
 /* Only the owner disarms, so a producer that dies here leaves the event to the next one. */
 __attribute__((noinline)) static void notify(struct vb_cq_address to, uint32_t wanted)
 {
+    if ((atomic_load(&to.cq->arming) & VB_WATCHED) != 0) {
+        atomic_fetch_and(&to.cq->arming, ~(uint32_t)VB_WATCHED);
+        vb_process_alert(to.owner, VB_ATTEND_TIMERS);
+    }
     if (to.owner == vb_self.record) {
         fire(to.cq->object, wanted);
         return;

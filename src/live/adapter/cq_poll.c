@@ -78,7 +78,8 @@ static bool consume(struct vb_completion *completion, struct ibv_wc *wc)
 }
 
 /* The caller holds the lock. */
-VB_HOT_PATH static int take(struct vb_cq *cq, int most, struct ibv_wc *completions)
+VB_HOT_PATH static int take(struct vb_cq *cq, int most, struct ibv_wc *completions,
+                            struct vb_completion_stamp *stamp)
 {
     const struct vb_ring_reader *reader =
         &atomic_load_explicit(&cq->ring, memory_order_relaxed)->reader;
@@ -95,12 +96,17 @@ VB_HOT_PATH static int take(struct vb_cq *cq, int most, struct ibv_wc *completio
             break;
         }
         if (cq->shared->timestamps) {
-            cq->current_time_ns = completion->time_ns;
+            *stamp = (struct vb_completion_stamp){completion->time_ns, completion->header.marks};
         }
         count += consume(completion, &completions[count]);
     }
     atomic_store_explicit(&reader->ring->head, head, memory_order_release);
     return count;
+}
+
+bool vb_cq_take(struct vb_cq *cq, struct ibv_wc *wc, struct vb_completion_stamp *stamp)
+{
+    return take(cq, 1, wc, stamp) != 0;
 }
 
 /* False when there is nothing to take. */
@@ -151,7 +157,7 @@ int vb_cq_poll(struct ibv_cq *cq, int most, struct ibv_wc *completions)
     if (!begin_poll(own)) {
         return 0;
     }
-    const int count = take(own, most, completions);
+    const int count = take(own, most, completions, &own->current_stamp);
     end_poll(own, count != 0);
     return count;
 }
@@ -217,7 +223,7 @@ void vb_cqs_land_payloads(void)
 static int next_poll(struct ibv_cq_ex *cq)
 {
     struct vb_cq *own = vb_cq_of_extended(cq);
-    if (take(own, 1, &own->current) == 0) {
+    if (take(own, 1, &own->current, &own->current_stamp) == 0) {
         /* A program may wait in this call, which must then do what any poll does. */
         vb_help_peers();
         vb_idle_step();

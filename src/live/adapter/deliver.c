@@ -1,6 +1,7 @@
 #include "live/adapter/deliver.h"
 
 #include "live/adapter/cq.h"
+#include "live/adapter/rings.h"
 #include "live/memory/reach.h"
 #include "live/shared/counters.h"
 
@@ -155,7 +156,9 @@ static struct vb_completion_header describe(const struct vb_delivery *delivery,
         .opcode = delivery->written != NULL ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV,
         .wc_flags = (uint8_t)(flags | (delivery->has_route_header ? IBV_WC_GRH : 0)),
         .marks =
-            VB_MARK_RECEIVE | (has_source ? VB_MARK_SOURCE : 0) | (datagram ? VB_MARK_DATAGRAM : 0),
+            VB_MARK_RECEIVE | (has_source ? VB_MARK_SOURCE : 0) |
+            (datagram ? VB_MARK_DATAGRAM : 0) |
+            ((delivery->request->send_flags & IBV_SEND_SOLICITED) != 0 ? VB_MARK_SOLICITED : 0),
     };
 }
 
@@ -211,7 +214,9 @@ enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
     struct vb_open_receive *open = delivery->open;
     struct vb_taken_receive *receive = open != NULL ? &open->taken : &whole;
     if (!has_open_receive(delivery, ring)) {
-        if (VB_UNLIKELY(!vb_receive_take(slice, ring, receive))) {
+        if (VB_UNLIKELY(!vb_receive_take(slice, ring, receive)) &&
+            !(vb_rings_await_receives(&receiver->visit, ring) &&
+              vb_receive_take(slice, ring, receive))) {
             /* On the packet path the engine counts it. */
             vb_count_event(vb_self.arena, target->adapter, VB_COUNT_OUT_OF_BUFFER, open == NULL);
             return IBV_WC_RNR_RETRY_EXC_ERR;

@@ -36,6 +36,7 @@ struct vb_object {
     struct vb_context *context;
     vb_object_release *release;
     enum vb_kind kind;
+    struct vb_attachment *attachment; /* What live/rings keeps for it, or NULL. */
     uint32_t process;
     uint32_t handle;  /* 0 once it has ended. */
     uint32_t users;   /* Objects that depend on this one. */

@@ -2,6 +2,7 @@
 #include "live/adapter/qp.h"
 
 #include "live/adapter/backlog.h"
+#include "live/adapter/rings.h"
 #include "live/memory/extents.h"
 
 void vb_qp_set_state(struct vb_qp *qp, enum ibv_qp_state state)
@@ -54,10 +55,12 @@ VB_COLD void vb_qp_enter_error(struct vb_qp *qp)
     qp->is_flushed = true;
     vb_quiesce();
     flush_unfinished_shared_receive(qp);
+    if (qp->receives.ring != NULL) {
+        vb_receive_queue_flush(&qp->receives, qp->receive_cq);
+    }
+    vb_rings_publish(qp);
     if (qp->srq != NULL) {
         vb_qp_report(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
-    } else if (qp->receives.ring != NULL) {
-        vb_receive_queue_flush(&qp->receives, qp->receive_cq);
     }
 }
 
@@ -66,6 +69,7 @@ void vb_qp_enter_reset(struct vb_qp *qp)
     vb_qp_set_state(qp, IBV_QPS_RESET);
     vb_quiesce();
     flush_unfinished_shared_receive(qp);
+    vb_rings_reset(qp);
     vb_cq_purge(qp->send_cq, qp->number);
     if (qp->receive_cq != qp->send_cq) {
         vb_cq_purge(qp->receive_cq, qp->number);

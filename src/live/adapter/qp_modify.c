@@ -6,6 +6,7 @@
 #include "live/adapter/packets.h"
 #include "live/adapter/path.h"
 #include "live/adapter/provider_limits.h"
+#include "live/adapter/rings.h"
 #include "live/adapter/route.h"
 #include "live/adapter/warm_up.h"
 #include "live/fabric/address.h"
@@ -229,6 +230,7 @@ int vb_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
     int error = vb_object_check(&own->object, qp->handle);
     if (error == 0) {
         vb_control_lock();
+        vb_rings_catch_up(own);
         vb_packets_catch_up();
         vb_spin_lock(&own->sends.lock);
         error = modify(own, attr, (unsigned)mask);

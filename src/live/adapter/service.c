@@ -7,6 +7,7 @@
 #include "live/adapter/numbers.h"
 #include "live/adapter/packets.h"
 #include "live/adapter/qp.h"
+#include "live/adapter/rings.h"
 #include "live/adapter/srq.h"
 #include "live/adapter/stalled.h"
 #include "live/memory/extents.h"
@@ -86,6 +87,7 @@ static void *serve(void *ready)
         due_ns = attend(atomic_exchange(&vb_self.record->attention, 0));
         vb_control_unlock();
         due_ns = vb_min(due_ns, vb_packets_serve());
+        due_ns = vb_min(due_ns, vb_rings_serve());
     }
     return NULL;
 }

@@ -20,6 +20,7 @@ enum vb_completion_mark {
     VB_MARK_DATAGRAM = 0x08,
     VB_MARK_PURGED = 0x10, /* Its queue has been reset or destroyed. */
     VB_MARK_SOURCE = 0x20, /* `source` is filled in. */
+    VB_MARK_SOLICITED = 0x80,
 };
 
 struct vb_completion_header {
@@ -79,6 +80,7 @@ enum vb_arming {
     VB_ARMED_SOLICITED = 1,
     VB_ARMED_ANY = 2,
     VB_FIRED = 4,
+    VB_WATCHED = 8, /* The next completion wakes the service thread, which moves it to a ring. */
 };
 
 struct vb_shared_cq {

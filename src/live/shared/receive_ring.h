@@ -25,6 +25,11 @@ struct vb_receive_ring {
     _Atomic uint32_t limit; /* An event is due when fewer than this remain; 0: none is. */
 
     _Alignas(VB_CACHE_LINE) _Atomic uint32_t head;
+
+    /* For a queue that is fed from an mlx5 ring; see vb_rings_await_receives. */
+    _Alignas(VB_CACHE_LINE) atomic_bool is_fed;
+    _Atomic uint16_t fed;     /* How many of its entries have been posted here. */
+    uint64_t doorbell_record; /* In the owner's address space. */
 };
 
 /* A sender's own copy, since the owner may reuse the entry as soon as it is taken. */

@@ -1,0 +1,129 @@
+#include "live/rings/watch.h"
+
+#include "base/clock.h"
+#include "live/adapter/rings.h"
+#include "live/memory/help.h"
+#include "live/process/waking.h"
+#include "live/rings/completions.h"
+#include "live/rings/receives.h"
+#include "live/rings/sends.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static const uint64_t longest_spin_ns = 200 * VB_NS_PER_US;
+static const uint64_t shortest_nap_ns = 10 * VB_NS_PER_US;
+static const uint64_t longest_nap_ns = 2 * VB_NS_PER_MS;
+static const uint64_t census_period_ns = 4 * VB_NS_PER_MS;
+
+enum {
+    /* So work that comes after a lull is late by no more than this fraction of the lull. */
+    LULL_PER_NAP = 8,
+    /* Between looks, so that the program's threads can get the control lock. */
+    PAUSES_PER_LOOK = 4,
+};
+
+static atomic_bool is_watching;
+
+/* For the service thread alone. */
+static struct {
+    uint64_t worked_ns;
+    uint64_t counted_ns;
+    bool has_own_core;
+} watch;
+
+static void forget(void)
+{
+    is_watching = false;
+    memset(&watch, 0, sizeof watch);
+    vb_send_rings_forget();
+    vb_receive_feeds_forget();
+    vb_cqe_rings_forget();
+}
+
+static void forget_after_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget);
+}
+
+void vb_rings_watch(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, forget_after_forks);
+    is_watching = true;
+    vb_process_alert(vb_self.record, VB_ATTEND_TIMERS);
+}
+
+/* The fourth field of /proc/loadavg begins with the count of threads that could run now. */
+static long runnable_threads(void)
+{
+    char text[128] = "";
+    const int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return -1;
+    }
+    const ssize_t length = read(file, text, sizeof text - 1);
+    close(file);
+    const char *end = length > 0 ? strchr(text, '/') : NULL;
+    const char *field = end != NULL ? memrchr(text, ' ', (size_t)(end - text)) : NULL;
+    return field != NULL ? strtol(field, NULL, 10) : -1;
+}
+
+/* A program that polls a ring never yields. On a shared core, spinning or yielding would cost whole
+ * time slices, whereas a thread that wakes from a nap preempts it. */
+static bool has_own_core(uint64_t now_ns)
+{
+    if (now_ns - watch.counted_ns > census_period_ns) {
+        cpu_set_t cores;
+        const long runnable = runnable_threads();
+        watch.counted_ns = now_ns;
+        watch.has_own_core = runnable > 0 && sched_getaffinity(0, sizeof cores, &cores) == 0 &&
+                             CPU_COUNT(&cores) > 1 && runnable <= CPU_COUNT(&cores);
+    }
+    return watch.has_own_core;
+}
+
+static uint64_t rest(uint64_t now_ns)
+{
+    const uint64_t lull_ns = now_ns - watch.worked_ns;
+    if (lull_ns < longest_spin_ns && has_own_core(now_ns)) {
+        vb_help_peers();
+        for (int i = 0; i < PAUSES_PER_LOOK; i++) {
+            vb_cpu_relax();
+        }
+        return now_ns;
+    }
+    vb_control_lock();
+    const bool is_quiet = vb_cqe_rings_watch();
+    vb_control_unlock();
+    const uint64_t nap_ns = vb_min(vb_max(lull_ns / LULL_PER_NAP, shortest_nap_ns), longest_nap_ns);
+    return is_quiet ? now_ns + nap_ns : now_ns;
+}
+
+uint64_t vb_rings_serve(void)
+{
+    if (VB_LIKELY(!is_watching)) {
+        return VB_NEVER;
+    }
+    const bool is_first_look = watch.worked_ns == 0;
+    if (is_first_look) {
+        vb_ask_for_prompt_wakings();
+        prctl(PR_SET_TIMERSLACK, 1);
+    }
+    bool worked = vb_receive_feeds_serve();
+    vb_control_lock();
+    worked |= vb_send_rings_serve();
+    worked |= vb_cqe_rings_serve();
+    vb_control_unlock();
+
+    const uint64_t now_ns = vb_now_ns();
+    if (worked || is_first_look) {
+        watch.worked_ns = now_ns;
+        return now_ns;
+    }
+    return rest(now_ns);
+}
