@@ -3,27 +3,6 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-
-static void locked_memory_limit_counts_whole_pages_for_each_region_when_asked(void)
-{
-    const size_t page = page_size();
-    assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){4 * page, 4 * page}), 0);
-    assert_int_equal(setenv("VERBENA_ENFORCE_MEMLOCK", "1", 1), 0);
-    struct ibv_pd *pd = ibv_alloc_pd(device());
-    uint8_t *pages = map_pages(8 * page);
-    expect_errno(ibv_reg_mr(pd, pages, 8 * page, FULL_ACCESS), ENOMEM);
-
-    struct ibv_mr *first = register_region(pd, pages + page - 1, 2, FULL_ACCESS);
-    struct ibv_mr *second = register_region(pd, pages + page - 1, 2, FULL_ACCESS);
-    expect_errno(ibv_reg_mr(pd, pages, 1, FULL_ACCESS), ENOMEM);
-    register_region(pd, pages, 8 * page, FULL_ACCESS | IBV_ACCESS_ON_DEMAND);
-
-    const int moves = IBV_REREG_MR_CHANGE_TRANSLATION;
-    assert_int_equal(ibv_rereg_mr(first, moves, NULL, pages, 3 * page, 0), IBV_REREG_MR_ERR_CMD);
-    assert_int_equal(ibv_dereg_mr(second), 0);
-    assert_int_equal(ibv_rereg_mr(first, moves, NULL, pages, 4 * page, 0), 0);
-}
 
 static void queue_that_insists_on_huge_pages_needs_one(void)
 {
@@ -35,6 +14,16 @@ static void queue_that_insists_on_huge_pages_needs_one(void)
     assert_non_null(ibv_create_cq(device(), 1, NULL, NULL, 0));
     assert_int_equal(setenv("MLX_CQ_ALLOC_TYPE", "huge", 1), 0);
     expect_errno(ibv_create_cq(device(), 1, NULL, NULL, 0), ENOMEM);
+}
+
+static void advertised_number_of_completion_queues_can_be_made(void)
+{
+    if (getenv("CONFORMANCE_EXHAUSTIVE") == NULL) {
+        skip_because("it takes a gigabyte, so only CONFORMANCE_EXHAUSTIVE asks for it");
+    }
+    for (int left = device_attr().orig_attr.max_cq; left > 0; left--) {
+        assert_non_null(ibv_create_cq(device(), 1, NULL, NULL, 0));
+    }
 }
 
 static void shared_receive_queue_of_no_size_is_rounded_up(void)
@@ -76,8 +65,8 @@ static void type_2_window_cannot_be_bound_to_nothing(void)
 int main(int argc, char **argv)
 {
     static const struct test tests[] = {
-        {TEST(locked_memory_limit_counts_whole_pages_for_each_region_when_asked)},
         {TEST(queue_that_insists_on_huge_pages_needs_one)},
+        {TEST(advertised_number_of_completion_queues_can_be_made)},
         {TEST(shared_receive_queue_of_no_size_is_rounded_up)},
         {TEST(device_memory_is_copied_in_words_and_may_have_an_empty_region)},
         {TEST(empty_region_serves_only_empty_requests)},

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 import pytest
 from harness import REPOSITORY, wait_until
 
-TOPICS = sorted(source.stem for source in (REPOSITORY / "tests/conformance").glob("*.c"))
+ALL_TOPICS = {source.stem for source in (REPOSITORY / "tests/conformance").glob("*.c")}
+# The others need fabrics of their own.
+TOPICS = sorted(ALL_TOPICS - {"lowered_limits"})
 BUSY = {"CONFORMANCE_BUSY": "1"}
 PACKETS = {"CONFORMANCE_PACKETS": "1"}
 
@@ -74,7 +76,7 @@ def runs(**topics):
 @pytest.mark.parametrize(
     ("name", "topic"),
     runs(copy=TOPICS, mapped=TOPICS, helped=TOPICS, packet=TOPICS)
-    + runs(ethernet=PROTOCOL_TOPICS, paced=PROTOCOL_TOPICS | {"ordering", "posting"})
+    + runs(ethernet=PROTOCOL_TOPICS, paced=PROTOCOL_TOPICS | {"ordering", "posting", "tag_matching"})
     + runs(memory_file=MEMORY_TOPICS, seccomp=DATA_PATH_TOPICS),
 )
 def test_conformance(start_fabric, name, topic):
@@ -91,6 +93,29 @@ def test_conformance_under_sanitizers(start_sanitized_fabric, name, topic):
 @pytest.mark.parametrize("topic", ["datagrams", "random_operations", "retries"])
 def test_selective_repeat_under_sanitizers(start_sanitized_fabric, topic):
     run_topic(start_sanitized_fabric, topic, SELECTIVE)
+
+
+@pytest.mark.parametrize("path", ["direct", "packet"])
+def test_lowered_limits(start_fabric, path):
+    limits = (
+        "max_qp=3,max_cq=4,max_mr=5,max_pd=6,max_ah=7,max_srq=2,max_qp_wr=100,max_sge=8,"
+        "max_cqe=300,max_srq_wr=50,max_mr_size=1MiB,max_qp_rd_atom=2,max_inline_data=200"
+    )
+    options = ("--path", path, "--limit", limits, "--memlock", "ulimit", "--fast-timers", "100000")
+    run_topic(start_fabric, "lowered_limits", Setting(options, None))
+
+
+def test_a_given_limit_on_locked_memory_stops_a_real_client(sandbox):
+    command = ("verbena", "run", "--memlock", "64KiB", "--explain", "--", "ibv_rc_pingpong")
+    result = sandbox.run(*command, "-s", "65537", check=False)
+    assert result.returncode == 1, result.describe()
+    assert re.search(r"ibv_reg_mr: it would lock \d+ bytes .* is 65536\n", result.stderr)
+
+
+@pytest.mark.outside
+def test_as_many_completion_queues_as_advertised(start_fabric):
+    setting = Setting((), None, {"CONFORMANCE_EXHAUSTIVE": "1"})
+    run_topic(start_fabric, "provider_limits", setting)
 
 
 def run_on_small_file_system(sandbox, limit, preparation, *command):
