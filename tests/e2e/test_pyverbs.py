@@ -12,7 +12,7 @@ from harness import REPOSITORY
 SUITE = Path("/usr/share/doc/rdma-core/tests")
 FOR_ONE_PROVIDER = r"test_(mlx5|efa)"
 # The features that docs/compatibility.md lists, by the names of their tests.
-MAY_SKIP = r"dmabuf|raw_qp|test_flow\.|rss_traffic|tag_matching|atomic_write|huge"
+MAY_SKIP = r"dmabuf|raw_qp|test_flow\.|rss_traffic|atomic_write|huge"
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def folder(sandbox):
 
 @pytest.mark.parametrize(
     ("link_layer", "least"),
-    [("infiniband", 140), pytest.param("ethernet", 141, marks=pytest.mark.outside)],
+    [("infiniband", 144), pytest.param("ethernet", 141, marks=pytest.mark.outside)],
 )
 def test_pyverbs_suite(start_fabric, folder, link_layer, least):
     fabric = start_fabric("pair", "--link-layer", link_layer)
@@ -41,7 +41,7 @@ def test_pyverbs_suite(start_fabric, folder, link_layer, least):
     general = {name for name in outcomes["all"] if not re.search(FOR_ONE_PROVIDER, name)}
     skipped = {name: why for name, why in outcomes["skipped"].items() if name in general}
     print(f"{len(general) - len(skipped)} of {len(general)} passed; skipped: {skipped}")
-    expected = MAY_SKIP + ("|ah_roce" if link_layer == "infiniband" else "")
+    expected = MAY_SKIP + ("|ah_roce" if link_layer == "infiniband" else "|tag_matching")
     assert not {name: why for name, why in skipped.items() if not re.search(expected, name)}
     assert len(general) - len(skipped) >= least
     # The suite keeps to one adapter, whose own traffic crosses no port.

@@ -5,6 +5,7 @@
 #include "live/adapter/path.h"
 #include "live/adapter/region.h"
 #include "live/adapter/send_queue.h"
+#include "live/adapter/tags.h"
 #include "live/adapter/window.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ const struct verbs_context vb_operations = {
     .close_xrcd = vb_xrc_domain_close,
     .create_cq_ex = vb_cq_create,
     .create_srq_ex = vb_srq_create,
+    .post_srq_ops = vb_tags_post,
     .get_srq_num = vb_srq_number,
     .create_qp_ex = vb_qp_create,
     .open_qp = vb_qp_open,
@@ -190,7 +192,7 @@ VB_EXPORT int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, VB_UNUSE
     return vb_qp_query(qp, attr, init_attr);
 }
 
-/* Only a write's last bytes are sure to land in order. */
+/* Only a write's last bytes are sure to land in order, and not even those out of order. */
 VB_EXPORT int ibv_query_qp_data_in_order(VB_UNUSED struct ibv_qp *qp,
                                          VB_UNUSED enum ibv_wr_opcode op, VB_UNUSED uint32_t flags)
 {

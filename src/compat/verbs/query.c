@@ -8,6 +8,7 @@
 #include "live/adapter/provider_limits.h"
 #include "live/adapter/srq.h"
 #include "live/fabric/address.h"
+#include "live/shared/tag_list.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -102,6 +103,13 @@ int vb_query_device_ex(struct ibv_context *context, const struct ibv_query_devic
         .max_dm_size = VB_MAX_DEVICE_MEMORY,
         .phys_port_cnt_ex = 1,
     };
+    if (vb_context_offers_tags(vb_context_of(context))) {
+        own.tm_caps = (struct ibv_tm_caps){.max_rndv_hdr_size = VB_MAX_RENDEZVOUS_BYTES,
+                                           .max_num_tags = VB_MAX_TAGS,
+                                           .flags = IBV_TM_CAP_RC,
+                                           .max_ops = VB_MAX_TAG_OPERATIONS,
+                                           .max_sge = 1};
+    }
     ibv_query_device(context, &own.orig_attr);
     own.device_cap_flags_ex = own.orig_attr.device_cap_flags;
     copy_out(attr, size, &own, sizeof own);

@@ -257,7 +257,7 @@ VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
 
     const bool lost_unnoticed =
         !exchange.reliable && local == IBV_WC_SUCCESS && status != IBV_WC_LOC_PROT_ERR;
-    if (VB_LIKELY(status == IBV_WC_SUCCESS)) {
+    if (VB_LIKELY(status == IBV_WC_SUCCESS) || status == VB_RENDEZVOUS_BEGUN) {
         account(qp, exchange.message.length, needed, true);
     } else if (lost_unnoticed) {
         lose(qp, request, status);

@@ -32,6 +32,11 @@ static inline bool vb_context_offers_dc(const struct vb_context *context)
            !vb_fabric_spans_machines(context->fabric);
 }
 
+static inline bool vb_context_offers_tags(const struct vb_context *context)
+{
+    return !vb_fabric_is_ethernet(context->fabric);
+}
+
 /* It takes an adapter that keeps the packets which follow a gap. */
 static inline bool vb_context_offers_out_of_order(const struct vb_context *context)
 {

@@ -14,8 +14,8 @@
 enum {
     /* Spare entries stand in for those that stopped producers are holding. */
     SMALLEST_RING = 64,
-    KNOWN_FIELDS = IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
-                   IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
+    TIMESTAMPS =
+        IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
     KNOWN_FLAGS = IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN,
 };
 
@@ -92,7 +92,10 @@ static int check_attributes(const struct vb_cq *cq, const struct ibv_cq_init_att
                       IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD) != 0) {
         return EINVAL;
     }
-    const int error = vb_check_bits(EOPNOTSUPP, "wc_flags", attr->wc_flags, KNOWN_FIELDS);
+    const uint64_t fields =
+        IBV_WC_STANDARD_FLAGS | TIMESTAMPS |
+        (vb_context_offers_tags(cq->object.context) ? IBV_WC_EX_WITH_TM_INFO : 0);
+    const int error = vb_check_bits(EOPNOTSUPP, "wc_flags", attr->wc_flags, fields);
     return error != 0 ? error : vb_check_bits(EOPNOTSUPP, "flags", flags, KNOWN_FLAGS);
 }
 
@@ -128,7 +131,7 @@ static int build_cq(struct vb_cq *cq, const struct ibv_cq_init_attr_ex *attr)
     }
     cq->shared = vb_block_memory(cq->block);
     cq->shared->object = cq;
-    cq->shared->timestamps = (attr->wc_flags & ~(uint64_t)IBV_WC_STANDARD_FLAGS) != 0;
+    cq->shared->timestamps = (attr->wc_flags & TIMESTAMPS) != 0;
     cq->ignores_overrun = (flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0;
     install_ring(cq, ring);
     return attr->channel != NULL ? join_channel(cq, attr->channel) : 0;

@@ -48,6 +48,7 @@ struct vb_cq {
     /* The completion that the extended interface is showing. */
     struct ibv_wc current;
     struct vb_completion_stamp current_stamp;
+    struct ibv_wc_tm_info current_tag;
 
     struct vb_channel *channel;
     struct vb_list channel_link;

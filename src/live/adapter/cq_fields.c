@@ -64,6 +64,11 @@ static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *cq)
            (vb_clock_ns(CLOCK_REALTIME) - vb_now_ns());
 }
 
+static void read_tm_info(struct ibv_cq_ex *cq, struct ibv_wc_tm_info *info)
+{
+    *info = vb_cq_of_extended(cq)->current_tag;
+}
+
 void vb_cq_offer_fields(struct ibv_cq_ex *cq)
 {
     cq->read_opcode = read_opcode;
@@ -74,6 +79,7 @@ void vb_cq_offer_fields(struct ibv_cq_ex *cq)
     cq->read_src_qp = read_src_qp;
     cq->read_wc_flags = read_wc_flags;
     cq->read_slid = read_slid;
+    cq->read_tm_info = read_tm_info;
     cq->read_sl = read_sl;
     cq->read_dlid_path_bits = read_dlid_path_bits;
     cq->read_completion_ts = read_completion_ts;

@@ -6,6 +6,7 @@
 #include "live/adapter/packets.h"
 #include "live/adapter/recording.h"
 #include "live/adapter/stalled.h"
+#include "live/adapter/tags.h"
 #include "live/memory/help.h"
 #include "transport/syndrome.h"
 
@@ -45,13 +46,10 @@ static void describe_sender(const struct vb_completion *completion, struct ibv_w
 }
 
 /* False when the completion's queue has gone, so that there is nothing to show. */
-static bool consume(struct vb_completion *completion, struct ibv_wc *wc)
+static bool consume_plain(struct vb_completion *completion, struct ibv_wc *wc)
 {
     const struct vb_completion_header *header = &completion->header;
     const bool receive = (header->marks & VB_MARK_RECEIVE) != 0;
-    if (VB_UNLIKELY((header->marks & VB_MARK_PURGED) != 0)) {
-        return false;
-    }
     *wc = (struct ibv_wc){
         .status = header->status,
         .opcode = header->opcode,
@@ -77,6 +75,31 @@ static bool consume(struct vb_completion *completion, struct ibv_wc *wc)
     return true;
 }
 
+VB_COLD static bool consume_tagged(struct vb_cq *cq, struct vb_completion *completion,
+                                   struct ibv_wc *wc)
+{
+    const struct vb_completion_header *header = &completion->header;
+    if ((header->marks & VB_MARK_RECEIVE) == 0) {
+        *wc = (struct ibv_wc){.status = header->status,
+                              .opcode = header->opcode,
+                              .qp_num = header->qpn,
+                              .wc_flags = header->wc_flags};
+    } else if (!consume_plain(completion, wc)) {
+        return false;
+    }
+    vb_tags_consume(cq, completion, wc);
+    return true;
+}
+
+static bool consume(struct vb_cq *cq, struct vb_completion *completion, struct ibv_wc *wc)
+{
+    const unsigned marks = completion->header.marks;
+    if (VB_UNLIKELY((marks & (VB_MARK_PURGED | VB_MARK_TAGGED)) != 0)) {
+        return (marks & VB_MARK_PURGED) == 0 && consume_tagged(cq, completion, wc);
+    }
+    return consume_plain(completion, wc);
+}
+
 /* The caller holds the lock. */
 VB_HOT_PATH static int take(struct vb_cq *cq, int most, struct ibv_wc *completions,
                             struct vb_completion_stamp *stamp)
@@ -98,7 +121,7 @@ VB_HOT_PATH static int take(struct vb_cq *cq, int most, struct ibv_wc *completio
         if (cq->shared->timestamps) {
             *stamp = (struct vb_completion_stamp){completion->time_ns, completion->header.marks};
         }
-        count += consume(completion, &completions[count]);
+        count += consume(cq, completion, &completions[count]);
     }
     atomic_store_explicit(&reader->ring->head, head, memory_order_release);
     return count;

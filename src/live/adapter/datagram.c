@@ -65,7 +65,7 @@ static bool deliver_to(const struct datagram *datagram, uint32_t adapter, uint32
                                                  .source = &datagram->source,
                                                  .request = datagram->request,
                                                  .has_route_header = datagram->path->is_global};
-            status = vb_deliver(&delivery);
+            status = vb_deliver_plainly(&delivery);
         }
         /* A target that was merely modified a moment ago is still there. */
         settled = status != IBV_WC_RETRY_EXC_ERR || vb_target_is_current(&target);

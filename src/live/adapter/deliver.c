@@ -184,20 +184,15 @@ static bool invalidate_if_asked(const struct vb_delivery *delivery)
            vb_key_invalidate(delivery->request->invalidate_rkey, user);
 }
 
-static uint32_t slot_of(const struct vb_taken_receive *receive)
-{
-    return receive->position << 16 | receive->slot;
-}
-
 /* A reset or a flush takes an open receive away, and says so in the record. */
 static bool has_open_receive(const struct vb_delivery *delivery, const struct vb_receive_ring *ring)
 {
     const struct vb_open_receive *open = delivery->open;
     return open != NULL && open->queue == ring->number &&
-           atomic_load(&delivery->target->record->slot_in_use) == slot_of(&open->taken);
+           atomic_load(&delivery->target->record->slot_in_use) == vb_slot_in_use(&open->taken);
 }
 
-enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
+enum ibv_wc_status vb_deliver_plainly(const struct vb_delivery *delivery)
 {
     const struct vb_target *receiver = delivery->receiver;
     struct vb_qp_record *target = delivery->target->record;
@@ -221,7 +216,7 @@ enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
             vb_count_event(vb_self.arena, target->adapter, VB_COUNT_OUT_OF_BUFFER, open == NULL);
             return IBV_WC_RNR_RETRY_EXC_ERR;
         }
-        atomic_store_explicit(&target->slot_in_use, slot_of(receive), memory_order_relaxed);
+        atomic_store_explicit(&target->slot_in_use, vb_slot_in_use(receive), memory_order_relaxed);
         check_limit(slice, ring, receive->position);
     }
 
@@ -237,6 +232,9 @@ enum ibv_wc_status vb_deliver(const struct vb_delivery *delivery)
         status == IBV_WC_RETRY_EXC_ERR || (delivery->is_partial && status == IBV_WC_SUCCESS);
     if (open != NULL) {
         open->queue = stays_open ? ring->number : 0;
+        if (delivery->is_tagged) {
+            vb_tagging_apply(&open->tagging, &parcel.draft);
+        }
     }
     if (VB_UNLIKELY(stays_open)) {
         return status;

@@ -126,7 +126,9 @@ void vb_explain_receive(const struct vb_completion_header *header, uint64_t wr_i
                         const struct ibv_sge *sges, uint32_t count, uint32_t pd)
 {
     const struct ibv_send_wr list = {.sg_list = (struct ibv_sge *)sges, .num_sge = (int)count};
-    if (!vb_is_explaining || header->status == IBV_WC_WR_FLUSH_ERR) {
+    /* A rendezvous that failed at its sender has been explained as the read that it was. */
+    if (!vb_is_explaining || header->status == IBV_WC_WR_FLUSH_ERR ||
+        (header->status >= IBV_WC_REM_INV_REQ_ERR && header->status <= IBV_WC_RNR_RETRY_EXC_ERR)) {
         return;
     }
     if (header->status == IBV_WC_LOC_LEN_ERR) {

@@ -38,6 +38,8 @@ static void reset_record(struct vb_qp_record *record, uint8_t type, uint32_t ada
     record->receive_ring = 0;
     record->xrc_domain = 0;
     record->out_of_order = false;
+    record->fetches_rendezvous = false;
+    record->tag_list = 0;
     atomic_store(&record->events, 0);
     atomic_store(&record->slot_in_use, VB_NO_SLOT);
     atomic_store(&record->migration, 0);

@@ -6,6 +6,7 @@
 #include "live/adapter/packets.h"
 #include "live/adapter/provider_limits.h"
 #include "live/adapter/send_queue.h"
+#include "live/adapter/tags.h"
 #include "live/shared/claims.h"
 #include "live/shared/reclaim.h"
 #include "transport/qp_state.h"
@@ -138,6 +139,10 @@ static int grant_capacity(struct vb_qp *qp, const struct ibv_qp_cap *asked, bool
             most_inline -
             (uint32_t)vb_round_down(most_inline - asked->max_inline_data, REQUEST_BLOCK_BYTES),
     };
+    qp->sends.slots = qp->attr.cap.max_send_wr;
+    if (qp->sends.slots == 0 && qp->srq != NULL && qp->srq->tags != NULL) {
+        vb_rendezvous_take_send_queue(qp);
+    }
     qp->sends.request_bytes = vb_stored_request_bytes(qp);
     return 0;
 }
@@ -164,6 +169,10 @@ static int hold_parts(struct vb_qp *qp, const struct ibv_qp_init_attr_ex *attr)
         }
         qp->srq = srq;
         srq->object.users++;
+        if (srq->tags != NULL) {
+            return qp->type == IBV_QPT_RC ? vb_cq_hold(&srq->cq->verbs, &qp->receive_cq)
+                                          : vb_reject(EOPNOTSUPP, "only RC can match tags");
+        }
     }
     return vb_cq_hold(attr->recv_cq, &qp->receive_cq);
 }
@@ -218,6 +227,8 @@ static int publish(struct vb_qp *qp)
     record->receive_pd = receives->pd;
     record->receive_ring = receives->header.offset;
     record->receive_cq = qp->receive_cq->block.offset;
+    record->tag_list = qp->srq != NULL && qp->srq->tags != NULL ? qp->srq->tags->block.offset : 0;
+    record->fetches_rendezvous = qp->sends.is_adapters;
     return 0;
 }
 
@@ -288,6 +299,7 @@ static int build_qp(struct vb_qp *qp, struct ibv_qp_init_attr_ex *attr,
     public->recv_cq = attr->recv_cq;
     public->srq = attr->srq;
     attr->cap = qp->attr.cap;
+    attr->cap.max_send_wr = qp->sends.slots;
     return 0;
 }
 

@@ -21,7 +21,9 @@ struct vb_send_queue {
     _Atomic uint32_t retired;
     uint32_t next_psn;
     uint32_t opcodes;
+    uint32_t slots; /* How many requests the program may have outstanding. */
     bool signals_all;
+    bool is_adapters;       /* It serves a tag-matching queue's rendezvous, and has no slots. */
     bool by_packets;        /* The packet path has the backlog, and takes all that is posted. */
     bool reports_drained;   /* An event is due once the packet path has none in flight. */
     size_t request_bytes;   /* Of a stored request. */

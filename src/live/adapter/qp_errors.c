@@ -2,7 +2,9 @@
 #include "live/adapter/qp.h"
 
 #include "live/adapter/backlog.h"
+#include "live/adapter/deliver.h"
 #include "live/adapter/rings.h"
+#include "live/adapter/tags.h"
 #include "live/memory/extents.h"
 
 void vb_qp_set_state(struct vb_qp *qp, enum ibv_qp_state state)
@@ -41,7 +43,9 @@ static void flush_unfinished_shared_receive(struct vb_qp *qp)
 {
     const uint32_t slot = atomic_exchange(&qp->record->slot_in_use, VB_NO_SLOT);
     if (slot != VB_NO_SLOT && qp->srq != NULL) {
-        vb_receive_flush_one(&qp->srq->receives, slot, qp->number, qp->receive_cq);
+        const bool is_tagged = (slot & VB_TAGGED_SLOT) != 0 && qp->srq->tags != NULL;
+        vb_receive_flush_one(is_tagged ? &qp->srq->tags->buffers : &qp->srq->receives,
+                             slot & ~VB_TAGGED_SLOT, qp->number, qp->receive_cq);
     }
 }
 
@@ -70,6 +74,9 @@ void vb_qp_enter_reset(struct vb_qp *qp)
     vb_quiesce();
     flush_unfinished_shared_receive(qp);
     vb_rings_reset(qp);
+    if (qp->sends.is_adapters) {
+        vb_backlog_flush(qp); /* So that the purge frees the tags of unfinished rendezvous. */
+    }
     vb_cq_purge(qp->send_cq, qp->number);
     if (qp->receive_cq != qp->send_cq) {
         vb_cq_purge(qp->receive_cq, qp->number);

@@ -256,6 +256,7 @@ int vb_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, struct ibv_qp_init_
     vb_spin_lock(&own->sends.lock);
     vb_qp_follow_migration(own);
     *attr = own->attr;
+    attr->cap.max_send_wr = own->sends.slots;
     attr->qp_state = vb_qp_state(own);
     attr->cur_qp_state = attr->qp_state;
     attr->sq_psn = own->sends.next_psn;

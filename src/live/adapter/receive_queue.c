@@ -87,7 +87,8 @@ static void complete_flushed(const struct vb_receive_queue *queue, uint32_t inde
     vb_cq_complete(vb_cq_address(cq), &draft, false);
 }
 
-static int post_one(struct vb_receive_queue *queue, const struct ibv_recv_wr *request)
+__attribute__((always_inline)) static inline int post_one(struct vb_receive_queue *queue,
+                                                          const struct ibv_recv_wr *request)
 {
     uint32_t index = queue->first_free;
     if (index == VB_NO_SLOT && queue->slots_used == queue->depth) {
@@ -158,6 +159,32 @@ int vb_receive_post(struct vb_receive_queue *queue, struct ibv_recv_wr *request,
     }
     vb_spin_unlock(&queue->lock);
     return error;
+}
+
+int vb_receive_reserve(struct vb_receive_queue *queue, const struct ibv_recv_wr *request,
+                       uint32_t *slot)
+{
+    vb_spin_lock(&queue->lock);
+    const int error = post_one(queue, request);
+    if (error == 0) {
+        *slot = vb_receive_at(vb_self.slice, queue->ring, queue->posted - 1)->slot;
+    }
+    vb_spin_unlock(&queue->lock);
+    return error;
+}
+
+static inline void free_slot(struct vb_receive_queue *queue, struct slot *slot, uint32_t index)
+{
+    vb_spin_lock(&queue->lock);
+    slot->state = SLOT_FREE;
+    slot->next_free = queue->first_free;
+    queue->first_free = index;
+    vb_spin_unlock(&queue->lock);
+}
+
+void vb_receive_withdraw(struct vb_receive_queue *queue, uint32_t slot)
+{
+    free_slot(queue, slot_at(queue, slot), slot);
 }
 
 static struct vb_receive_queue *queue_of(const struct vb_completion_header *header)
@@ -266,11 +293,7 @@ bool vb_receive_retire(struct vb_completion *completion, struct ibv_wc *wc)
                            queue->pd);
     }
 
-    vb_spin_lock(&queue->lock);
-    slot->state = SLOT_FREE;
-    slot->next_free = queue->first_free;
-    queue->first_free = completion->header.slot;
-    vb_spin_unlock(&queue->lock);
+    free_slot(queue, slot, completion->header.slot);
     if ((completion->header.marks & VB_MARK_PAYLOAD) != VB_PAYLOAD_PLACED) {
         warm_next_buffer(queue, completion->header.receive_position);
     }

@@ -29,6 +29,12 @@ void vb_receive_queue_destroy(struct vb_receive_queue *queue);
 int vb_receive_post(struct vb_receive_queue *queue, struct ibv_recv_wr *request,
                     struct ibv_recv_wr **refused);
 
+/* For a receive that senders find by other means than the ring. Its position is `posted` before. */
+int vb_receive_reserve(struct vb_receive_queue *queue, const struct ibv_recv_wr *request,
+                       uint32_t *slot);
+/* Frees a receive's slot. No sender may be able to take it. */
+void vb_receive_withdraw(struct vb_receive_queue *queue, uint32_t slot);
+
 /* Under the completion queue's lock: puts the payload in place, sets `wr_id` and frees the slot.
  * False when the receive is no longer there. */
 bool vb_receive_retire(struct vb_completion *completion, struct ibv_wc *wc);

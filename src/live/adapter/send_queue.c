@@ -1,10 +1,12 @@
 #include "live/adapter/send_queue.h"
 
 #include "live/adapter/backlog.h"
+#include "live/adapter/deliver.h"
 #include "live/adapter/diagnosis.h"
 #include "live/adapter/diversion.h"
 #include "live/adapter/dynamic.h"
 #include "live/adapter/recording.h"
+#include "live/adapter/tags.h"
 #include "live/adapter/window.h"
 #include "transport/names.h"
 
@@ -49,6 +51,10 @@ __attribute__((noinline)) struct vb_outcome vb_send_execute(struct vb_qp *qp,
 VB_HOT_PATH void vb_send_complete(struct vb_qp *qp, const struct ibv_send_wr *request,
                                   struct vb_outcome outcome)
 {
+    if (VB_UNLIKELY(qp->sends.is_adapters)) {
+        vb_rendezvous_complete(qp, request, outcome.status);
+        return;
+    }
     const bool immediate =
         request->opcode == IBV_WR_SEND_WITH_IMM || request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
     const struct vb_completion_draft draft = {
@@ -83,16 +89,32 @@ VB_COLD static void fail(struct vb_qp *qp, const struct ibv_send_wr *request,
     }
 }
 
-void vb_send_finish(struct vb_qp *qp, const struct ibv_send_wr *request, struct vb_outcome outcome)
+static inline void succeed(struct vb_qp *qp, const struct ibv_send_wr *request, uint32_t length)
 {
-    if (VB_UNLIKELY(outcome.status != IBV_WC_SUCCESS)) {
+    if ((request->send_flags & IBV_SEND_SIGNALED) != 0 || qp->sends.signals_all) {
+        vb_send_complete(qp, request, (struct vb_outcome){IBV_WC_SUCCESS, length});
+    }
+    qp->sends.executed++;
+}
+
+VB_COLD static void end_unusually(struct vb_qp *qp, const struct ibv_send_wr *request,
+                                  struct vb_outcome outcome)
+{
+    if (outcome.status != VB_RENDEZVOUS_BEGUN) {
         fail(qp, request, outcome);
         return;
     }
-    if ((request->send_flags & IBV_SEND_SIGNALED) != 0 || qp->sends.signals_all) {
-        vb_send_complete(qp, request, outcome);
+    succeed(qp, request, outcome.length);
+    vb_process_alert(qp->route.target.visit.peer->record, VB_ATTEND_QUEUES);
+}
+
+void vb_send_finish(struct vb_qp *qp, const struct ibv_send_wr *request, struct vb_outcome outcome)
+{
+    if (VB_UNLIKELY(outcome.status != IBV_WC_SUCCESS)) {
+        end_unusually(qp, request, outcome);
+    } else {
+        succeed(qp, request, outcome.length);
     }
-    qp->sends.executed++;
 }
 
 static inline int submit(struct vb_qp *qp, const struct ibv_send_wr *request)
@@ -161,7 +183,7 @@ VB_COLD static int reject_overflow(const struct vb_qp *qp)
     return vb_reject(ENOMEM,
                      "the send queue of QP %#x is full: it has %u slots, and a slot is free only "
                      "once a signalled request's completion has been polled",
-                     qp->number, qp->attr.cap.max_send_wr);
+                     qp->number, qp->sends.slots);
 }
 
 int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uint32_t ahead)
@@ -177,7 +199,7 @@ int vb_send_check(const struct vb_qp *qp, const struct ibv_send_wr *request, uin
         return vb_reject(EINVAL, "a request on QP %#x needs an address", qp->number);
     }
     const uint32_t retired = atomic_load_explicit(&qp->sends.retired, memory_order_acquire);
-    if (VB_UNLIKELY(qp->sends.posted + ahead - retired >= cap->max_send_wr)) {
+    if (VB_UNLIKELY(qp->sends.posted + ahead - retired >= qp->sends.slots)) {
         return reject_overflow(qp);
     }
     if (VB_UNLIKELY((uint32_t)request->num_sge > cap->max_send_sge)) {

@@ -3,6 +3,7 @@
 #include "live/adapter/context.h"
 #include "live/adapter/numbers.h"
 #include "live/adapter/provider_limits.h"
+#include "live/adapter/tags.h"
 #include "live/memory/extents.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ static void release_srq(struct vb_object *object)
         vb_quiesce();
         vb_cq_purge(srq->cq, number);
     }
+    vb_tags_destroy(srq);
     vb_events_purge(&object->context->events, &srq->events_fetched);
     vb_receive_queue_destroy(&srq->receives);
     if (srq->xrc_domain != NULL) {
@@ -31,14 +33,22 @@ static int hold_parts(struct vb_srq *srq, const struct ibv_srq_init_attr_ex *att
     const uint32_t for_xrc = IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
     const enum ibv_srq_type type =
         (attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) != 0 ? attr->srq_type : IBV_SRQT_BASIC;
-    if (type != IBV_SRQT_BASIC && type != IBV_SRQT_XRC) {
-        return EOPNOTSUPP;
+    const uint32_t for_tags = IBV_SRQ_INIT_ATTR_TM | IBV_SRQ_INIT_ATTR_CQ;
+    if (type > IBV_SRQT_TM ||
+        (type == IBV_SRQT_TM && !vb_context_offers_tags(srq->object.context))) {
+        return vb_reject(EOPNOTSUPP, "srq_type %u is not supported on this link layer", type);
     }
     if ((attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) == 0 || vb_pd_hold(attr->pd, &srq->pd) != 0) {
         return EINVAL;
     }
     if (type == IBV_SRQT_BASIC) {
         return 0;
+    }
+    if (type == IBV_SRQT_TM) {
+        if ((attr->comp_mask & for_tags) != for_tags) {
+            return vb_reject(EINVAL, "a tag-matching queue needs tm_cap and a completion queue");
+        }
+        return vb_cq_hold(attr->cq, &srq->cq) != 0 ? EINVAL : vb_tags_create(srq, attr->tm_cap);
     }
     if ((attr->comp_mask & for_xrc) != for_xrc || attr->xrcd == NULL) {
         return vb_reject(EINVAL, "an XRC queue needs a domain and a completion queue");
@@ -162,6 +172,9 @@ void vb_srqs_report_events(void)
 {
     VB_LIST_EACH (link, vb_objects(VB_KIND_SRQ)) {
         struct vb_srq *srq = VB_CONTAINER(link, struct vb_srq, object.link);
+        if (srq->tags != NULL) {
+            vb_rendezvous_start(srq);
+        }
         if (atomic_exchange(&srq->record->events, 0) != 0) {
             const struct ibv_async_event event = {.element.srq = &srq->verbs,
                                                   .event_type = IBV_EVENT_SRQ_LIMIT_REACHED};

@@ -1,4 +1,4 @@
-/* Shared receive queues, plain and XRC. */
+/* Shared receive queues, plain, XRC and tag-matching. */
 #pragma once
 
 #include "live/adapter/domains.h"
@@ -10,8 +10,9 @@ struct vb_srq {
     struct vb_receive_queue receives;
     struct vb_qp_record *record;
     struct vb_pd *pd;
-    struct vb_xrc_domain *xrc_domain; /* NULL for a plain one, and so is `cq`. */
-    struct vb_cq *cq;
+    struct vb_xrc_domain *xrc_domain;
+    struct vb_tags *tags;
+    struct vb_cq *cq; /* NULL unless it has one of those. */
     uint32_t events_fetched;
 };
 
@@ -29,5 +30,5 @@ int vb_srq_number(struct ibv_srq *srq, uint32_t *number);
 int vb_srq_post(struct ibv_srq *srq, struct ibv_recv_wr *request, struct ibv_recv_wr **refused);
 int vb_srq_destroy(struct ibv_srq *srq);
 
-/* For the service thread. */
+/* For the service thread. It also starts the rendezvous that are due. */
 void vb_srqs_report_events(void);

@@ -21,6 +21,7 @@ enum vb_completion_mark {
     VB_MARK_PURGED = 0x10, /* Its queue has been reset or destroyed. */
     VB_MARK_SOURCE = 0x20, /* `source` is filled in. */
     VB_MARK_SOLICITED = 0x80,
+    VB_MARK_TAGGED = 0x40, /* `tagged` is. */
 };
 
 struct vb_completion_header {
@@ -47,6 +48,14 @@ struct vb_datagram_source {
     uint8_t path_bits;
 };
 
+/* Of every completion of a tag-matching queue. */
+struct vb_tagged_outcome {
+    uint64_t wr_id; /* Unless it ends a receive. */
+    uint64_t tag;
+    uint32_t context;
+    bool is_unfetched; /* A rendezvous that the program must finish. */
+};
+
 #define VB_INLINE_PAYLOAD 80
 
 /* Two cache lines, of which most completions touch only the first. */
@@ -56,6 +65,7 @@ struct vb_completion {
     union {
         uint64_t wr_id; /* Of a send queue's request. */
         uint32_t stage;
+        struct vb_tagged_outcome tagged;
         char payload[VB_INLINE_PAYLOAD];
     };
     struct vb_datagram_source source;

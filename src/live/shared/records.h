@@ -129,7 +129,9 @@ struct vb_qp_record {
         uint64_t xrc_domain;
         uint64_t dc_key;
     };
-    bool out_of_order; /* Writes may be placed as their packets arrive. */
+    bool fetches_rendezvous; /* Its send queue is the tag-matching queue's to use. */
+    bool out_of_order;       /* Writes may be placed as their packets arrive. */
+    uint32_t tag_list; /* An offset too; 0 unless its receives come from a tag-matching queue. */
 
     /* Written by the requester. */
     _Alignas(VB_CACHE_LINE) _Atomic uint32_t expected_psn;
