@@ -8,6 +8,7 @@
 #include "live/memory/address_space.h"
 #include "live/memory/reach.h"
 #include "live/shared/counters.h"
+#include "transport/qp_state.h"
 
 #include <string.h>
 
@@ -223,6 +224,13 @@ static enum ibv_wc_status enter(struct vb_qp *qp, struct exchange *exchange,
     return IBV_WC_RETRY_EXC_ERR;
 }
 
+/* While this thread was stopped, the responder may have flushed the receive that it had taken. */
+VB_COLD static bool has_closed(const struct vb_target *target)
+{
+    return atomic_load(&target->record->number) != target->number ||
+           !vb_qp_state_receives(atomic_load(&target->record->state));
+}
+
 VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
                                                    const struct ibv_send_wr *request,
                                                    struct vb_visitor *visitor)
@@ -250,6 +258,10 @@ VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
         if (VB_UNLIKELY(status != IBV_WC_SUCCESS) &&
             !vb_process_is_alive(vb_self.arena, exchange.receiver->visit.process)) {
             status = IBV_WC_RETRY_EXC_ERR;
+        }
+        if (VB_UNLIKELY(atomic_load_explicit(&visitor->revoked, memory_order_relaxed)) &&
+            has_closed(exchange.target)) {
+            status = status == IBV_WC_SUCCESS ? IBV_WC_RETRY_EXC_ERR : status;
         }
     } else if (status == IBV_WC_REM_INV_REQ_ERR) {
         refuse(&exchange, status);
