@@ -2,6 +2,7 @@
 #include "compat/verbs/device.h"
 
 #include "live/adapter/context.h"
+#include "live/fabric/grant.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -19,6 +20,7 @@ struct device {
 
 /* Programs keep using a device after they free the list, so these last as long as the process. */
 static struct device *devices;
+static uint32_t device_count;
 static const struct vb_host *devices_host;
 
 static struct device *device_of(struct ibv_device *device)
@@ -47,18 +49,20 @@ static struct ibv_device **list_devices(int *count)
     const struct vb_host *host = vb_fabric_host(vb_self.fabric, vb_self.placement.host);
     /* A forked child maps the fabric anew, and may have moved to another host. */
     if (host != devices_host) {
-        struct device *found = calloc(host->adapter_count, sizeof *found);
+        const struct vb_host granted = vb_host_as_granted(vb_self.fabric, vb_self.placement.host);
+        struct device *found = calloc(granted.adapter_count + 1, sizeof *found);
         if (found == NULL) {
             return NULL;
         }
-        for (uint32_t i = 0; i < host->adapter_count; i++) {
-            describe(&found[i], host->first_adapter + i, (int)i);
+        for (uint32_t i = 0; i < granted.adapter_count; i++) {
+            describe(&found[i], granted.first_adapter + i, (int)i);
         }
         devices = found;
+        device_count = granted.adapter_count;
         devices_host = host;
     }
-    struct ibv_device **list = calloc(host->adapter_count + 1, sizeof(struct ibv_device *));
-    for (; list != NULL && (uint32_t)*count < host->adapter_count; ++*count) {
+    struct ibv_device **list = calloc(device_count + 1, sizeof(struct ibv_device *));
+    for (; list != NULL && (uint32_t)*count < device_count; ++*count) {
         list[*count] = &devices[*count].verbs;
     }
     return list;

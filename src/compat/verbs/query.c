@@ -140,7 +140,7 @@ int vb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_att
     if (port != VB_PORT_NUMBER) {
         return vb_verb_end("ibv_query_port", vb_check_port(port));
     }
-    const bool ethernet = vb_fabric_is_ethernet(fabric);
+    const bool ethernet = vb_adapter_is_ethernet(adapter);
     const struct vb_port_state *state = vb_adapter_port(adapter);
     const uint32_t speed = vb_speed_info(state->rate.speed)->verbs_code;
     const struct ibv_port_attr known = {
