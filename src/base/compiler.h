@@ -7,7 +7,7 @@
 #define VB_EXPORT __attribute__((visibility("default")))
 #define VB_COLD __attribute__((cold, noinline))
 /* Takes in all that it calls, across files, except what is cold. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define VB_HOT_PATH /* Instrumented, one such function would take minutes to compile. */
 #else
 #define VB_HOT_PATH __attribute__((hot, flatten, noinline))
