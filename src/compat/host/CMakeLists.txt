@@ -2,7 +2,7 @@ add_library(verbena-host SHARED
   loader.c next.c view.c
   files/contents.c files/layout.c files/listing.c files/location.c files/open.c files/path.c
   files/status.c files/tree.c files/values.c
-  net/devices.c net/endpoint.c net/hostent.c net/interfaces.c net/ioctl.c net/messages.c
+  net/borrow.c net/devices.c net/endpoint.c net/hostent.c net/interfaces.c net/ioctl.c net/messages.c
   net/names.c net/netlink.c net/netlink_packet.c net/nldev.c net/ports.c net/rtnetlink.c
   net/sockets.c net/translate.c)
 target_link_libraries(verbena-host PRIVATE vb_fabric vb_transport ${CMAKE_CURRENT_SOURCE_DIR}/aliases.ld)

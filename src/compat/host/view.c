@@ -1,6 +1,7 @@
 #include "compat/host/view.h"
 
 #include "live/fabric/address.h"
+#include "live/fabric/grant.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -15,13 +16,17 @@ static char tree[PATH_MAX];
 
 static pthread_once_t view_once = PTHREAD_ONCE_INIT;
 static struct vb_view own_view;
+static struct vb_host own_host;
 
 static void read_environment(void)
 {
     const char *fabric = getenv(VB_ENV_FABRIC);
     const char *host = getenv(VB_ENV_HOST);
+    const char *device = getenv(VB_ENV_DEVICE) != NULL ? getenv(VB_ENV_DEVICE) : "";
     if (fabric == NULL || host == NULL ||
-        snprintf(tree, sizeof tree, "%s/host-%s", fabric, host) >= (int)sizeof tree) {
+        snprintf(tree, sizeof tree, "%s/" VB_HOST_TREE_PREFIX "%s%s%.*s", fabric, host,
+                 *device != '\0' ? "+" : "", (int)strcspn(device, "/"),
+                 device) >= (int)sizeof tree) {
         tree[0] = '\0';
         return;
     }
@@ -48,7 +53,8 @@ static void open_view(void)
     uint32_t index = 0;
     const struct vb_fabric *fabric = vb_fabric_open(folder, &error);
     if (fabric != NULL && vb_fabric_find_host(fabric, host_name, &index, &error)) {
-        own_view = (struct vb_view){folder, fabric, vb_fabric_host(fabric, index)};
+        own_host = vb_host_as_granted(fabric, index);
+        own_view = (struct vb_view){folder, fabric, &own_host};
     } else {
         vb_warn("%s; %s sees the real machine", error.message, program_invocation_short_name);
     }

@@ -54,7 +54,7 @@ bool vb_adapter_gid(const struct vb_fabric *fabric, uint32_t adapter, uint32_t i
                     struct ibv_gid_entry *entry)
 {
     const struct vb_adapter *card = vb_fabric_adapter(fabric, adapter);
-    const bool ethernet = vb_fabric_is_ethernet(fabric);
+    const bool ethernet = vb_adapter_is_ethernet(card);
     if (index >= (ethernet ? ROCE_GIDS_IN_USE : 1)) {
         return false;
     }

@@ -67,7 +67,7 @@ uint64_t vb_port_id(const struct vb_fabric *fabric, uint32_t port)
         port < fabric->port_count
             ? vb_fabric_port(fabric, port)->guid
             : vb_fabric_adapter(fabric, vb_port_state(fabric, port)->adapter)->guid;
-    if (!vb_fabric_is_ethernet(fabric)) {
+    if (vb_port_state(fabric, port)->link_layer != VB_ETHERNET) {
         return guid;
     }
     /* RFC 4291, appendix A. */

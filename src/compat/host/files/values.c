@@ -375,7 +375,7 @@ bool vb_expand(struct vb_text *text, const char *template, const struct vb_subje
         .index = index,
         .adapter = adapter,
         .model = vb_adapter_model(adapter->model),
-        .ethernet = vb_fabric_is_ethernet(view->fabric),
+        .ethernet = vb_adapter_is_ethernet(adapter),
     };
     text->length = 0;
     for (const char *at = template;; at += strcspn(at, "}") + 1) {

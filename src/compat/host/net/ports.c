@@ -1,8 +1,7 @@
 #include "compat/host/net/ports.h"
 
-#include "compat/host/next.h"
+#include "compat/host/net/borrow.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,9 +21,9 @@ static bool split_row(const char *line, struct row *row)
     return state != NULL;
 }
 
-static bool table_has(const char *table, const char *wanted, bool listeners)
+static bool table_has(enum vb_socket_kind kind, const char *wanted, bool listeners)
 {
-    const int file = VB_NEXT(open)(table, O_RDONLY | O_CLOEXEC);
+    const int file = vb_open_socket_table(kind);
     if (file < 0) {
         return false;
     }
@@ -58,6 +57,6 @@ bool vb_port_is_served(int protocol, in_port_t port)
     const bool tcp = protocol == IPPROTO_TCP;
     char wanted[16];
     snprintf(wanted, sizeof wanted, "%08X:%04X", vb_view()->host->ipv4, ntohs(port));
-    return table_has(tcp ? "/proc/net/tcp" : "/proc/net/udp", wanted, tcp) ||
-           table_has(tcp ? "/proc/net/tcp6" : "/proc/net/udp6", wanted, tcp);
+    return table_has(tcp ? VB_SOCKET_TCP : VB_SOCKET_UDP, wanted, tcp) ||
+           table_has(tcp ? VB_SOCKET_TCP6 : VB_SOCKET_UDP6, wanted, tcp);
 }

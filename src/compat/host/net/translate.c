@@ -1,5 +1,6 @@
 #include "compat/host/net/translate.h"
 
+#include "compat/host/net/borrow.h"
 #include "compat/host/net/ports.h"
 #include "compat/host/next.h"
 
@@ -117,6 +118,8 @@ int vb_translate_bind(int socket, const struct sockaddr *address, socklen_t leng
         return -1;
     }
 
+    vb_borrow_socket(socket, protocol_of(socket));
+
     const bool only_ipv6 = asked.ipv6 && vb_socket_option(socket, IPPROTO_IPV6, IPV6_V6ONLY) == 1;
     const int old_note = read_note(socket);
     int note = asked.ipv6 ? ASKED_IPV6 : 0;
@@ -175,6 +178,7 @@ static void prepare_source(int socket, int protocol, const struct vb_endpoint *l
     const bool to_localhost = asked->place != VB_PLACE_HOST;
     int note = read_note(socket);
     if (local->place == VB_PLACE_WILDCARD && local->port == 0) {
+        vb_borrow_socket(socket, protocol);
         if (asked->ipv6) {
             vb_socket_set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
         }
