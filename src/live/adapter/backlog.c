@@ -211,23 +211,9 @@ static struct ibv_ah *keep_handle(const struct vb_qp *qp, struct ibv_send_wr *co
     return &kept->verbs;
 }
 
-/* The program may reuse the request, its list, its inline data and its address handle as soon as
- * the post returns. */
-static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
+void vb_request_copy(const struct vb_qp *qp, struct ibv_send_wr *copy,
+                     const struct ibv_send_wr *request)
 {
-    struct vb_request_store *backlog = &qp->sends.backlog;
-    if (backlog->requests == NULL) {
-        backlog->capacity = qp->attr.cap.max_send_wr;
-        backlog->requests = malloc(backlog->capacity * qp->sends.request_bytes);
-        if (backlog->requests == NULL) {
-            return false;
-        }
-    }
-    const uint32_t index = qp->sends.posted++ - qp->sends.executed;
-    if (qp->sends.pacer != NULL) {
-        vb_timing_of(qp, index)->posted_ns = vb_now_ns();
-    }
-    struct ibv_send_wr *copy = vb_backlog_request(qp, index);
     struct ibv_sge *list = (struct ibv_sge *)(copy + 1);
     *copy = *request;
     copy->sg_list = list;
@@ -243,7 +229,7 @@ static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
         for (int i = 0; i < copy->num_sge; i++) {
             list[i] = request->sg_list[i];
         }
-        return true;
+        return;
     }
     *list = (struct ibv_sge){.addr = (uint64_t)(list + 1)};
     for (int i = 0; i < request->num_sge; i++) {
@@ -254,6 +240,23 @@ static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
         }
     }
     copy->num_sge = 1;
+}
+
+static bool store(struct vb_qp *qp, const struct ibv_send_wr *request)
+{
+    struct vb_request_store *backlog = &qp->sends.backlog;
+    if (backlog->requests == NULL) {
+        backlog->capacity = qp->attr.cap.max_send_wr;
+        backlog->requests = malloc(backlog->capacity * qp->sends.request_bytes);
+        if (backlog->requests == NULL) {
+            return false;
+        }
+    }
+    const uint32_t index = qp->sends.posted++ - qp->sends.executed;
+    if (qp->sends.pacer != NULL) {
+        vb_timing_of(qp, index)->posted_ns = vb_now_ns();
+    }
+    vb_request_copy(qp, vb_backlog_request(qp, index), request);
     return true;
 }
 

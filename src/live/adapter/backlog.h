@@ -16,6 +16,11 @@ static inline struct ibv_send_wr *vb_backlog_request(const struct vb_qp *qp, uin
     return vb_stored_request(qp, backlog, (qp->sends.executed + index) & (backlog->capacity - 1));
 }
 
+/* Makes a stored request, in `request_bytes` at `copy`. The program may reuse the request, its
+ * list, its inline data and its address handle as soon as the post returns. */
+void vb_request_copy(const struct vb_qp *qp, struct ibv_send_wr *copy,
+                     const struct ibv_send_wr *request);
+
 /* `tried` is how its first try ended, or IBV_WC_SUCCESS when it has had none. 0 or ENOMEM. */
 int vb_backlog_add(struct vb_qp *qp, const struct ibv_send_wr *request, enum ibv_wc_status tried);
 

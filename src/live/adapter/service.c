@@ -24,6 +24,8 @@
 static _Atomic uint64_t planned_wake_ns = VB_NEVER;
 static bool started;
 
+uint64_t (*vb_service_guest)(void);
+
 void vb_service_wake_by(uint64_t due_ns)
 {
     if (due_ns < atomic_load(&planned_wake_ns)) {
@@ -86,6 +88,9 @@ static void *serve(void *ready)
         vb_control_lock();
         due_ns = attend(atomic_exchange(&vb_self.record->attention, 0));
         vb_control_unlock();
+        if (vb_service_guest != NULL) {
+            due_ns = vb_min(due_ns, vb_service_guest());
+        }
         due_ns = vb_min(due_ns, vb_packets_serve());
         due_ns = vb_min(due_ns, vb_rings_serve());
     }

@@ -10,3 +10,7 @@ bool vb_service_start(void);
 
 /* Makes sure that the thread looks at the timers no later than `due_ns`. */
 void vb_service_wake_by(uint64_t due_ns);
+
+/* Timers of a layer above the adapter, or NULL. The thread calls it with no lock, and it gives when
+ * it is next due. */
+extern uint64_t (*vb_service_guest)(void);
