@@ -20,6 +20,8 @@ BUILD = Path(os.environ.get("VERBENA_BUILD", REPOSITORY / "build"))
 TIMEOUT_S = int(os.environ.get("VERBENA_TEST_TIMEOUT", 120))
 # `VERBENA_TEST_PATH=packet` puts every fabric that chooses no path on the packet path.
 PATH = os.environ.get("VERBENA_TEST_PATH", "direct")
+# `VERBENA_TEST_OPTIONS=--direct-verbs` gives those options to every fabric from `verbena up`.
+OPTIONS = os.environ.get("VERBENA_TEST_OPTIONS", "").split()
 EXCHANGE_PORT = 18515  # Where perftest's and the pingpong programs' servers listen.
 
 
@@ -202,7 +204,7 @@ class Fabric:
         self.sandbox = sandbox
         self.name = name or f"test-{next(self._numbers)}"
         self._processes = []
-        sandbox.run("verbena", "up", "--name", self.name, "--path", PATH, *arguments)
+        sandbox.run("verbena", "up", "--name", self.name, "--path", PATH, *OPTIONS, *arguments)
         (self.folder,) = sandbox.runtime.glob(f"*/{self.name}")
 
     @functools.cached_property
