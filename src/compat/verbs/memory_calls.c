@@ -23,8 +23,9 @@ __attribute__((constructor)) static void find_next_functions(void)
 
 VB_EXPORT int munmap(void *addr, size_t len)
 {
+    vb_unmapping_begin();
     const int result = next_munmap ? next_munmap(addr, len) : (int)syscall(SYS_munmap, addr, len);
-    vb_note_unmapping();
+    vb_unmapping_end();
     return result;
 }
 
@@ -43,10 +44,11 @@ VB_EXPORT void *mremap(void *addr, size_t old_len, size_t new_len, int flags, ..
     va_end(rest);
 
     void *result = NULL;
+    vb_unmapping_begin();
     if (!vb_prepare_remap(addr, old_len, new_len, flags, wanted, &result)) {
         result = next_mremap ? next_mremap(addr, old_len, new_len, flags, wanted)
                              : (void *)syscall(SYS_mremap, addr, old_len, new_len, flags, wanted);
     }
-    vb_note_unmapping();
+    vb_unmapping_end();
     return result;
 }

@@ -48,8 +48,8 @@ void vb_message_flatten(const struct vb_message *message, char *to)
 {
     for (uint32_t i = 0; i < message->count; i++) {
         const struct vb_piece *piece = &message->pieces[i];
-        if (VB_UNLIKELY(vb_is_gpu_address((uint64_t)piece->bytes))) {
-            vb_gpu_copy_own((uint64_t)piece->bytes, to, piece->length, false);
+        if (VB_UNLIKELY(!message->intact || vb_is_gpu_address((uint64_t)piece->bytes))) {
+            vb_copy_from_self((uint64_t)piece->bytes, to, piece->length);
         } else {
             memcpy(to, piece->bytes, piece->length);
         }

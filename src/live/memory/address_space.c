@@ -3,6 +3,7 @@
 #include "live/memory/extents.h"
 #include "live/memory/gpu/address.h"
 #include "live/memory/mappings.h"
+#include "live/process/visit.h"
 
 #include <errno.h>
 #include <infiniband/verbs.h>
@@ -16,13 +17,15 @@
 #endif
 
 _Atomic uint32_t vb_unmappings = 1;
+static _Atomic uint32_t under_way;
 
 VB_COLD bool vb_region_check_intact(struct vb_key_record *region)
 {
     const uint32_t unmappings = atomic_load(&vb_unmappings);
     const uint64_t start = vb_round_down(region->address, vb_self.page_size);
     /* An asynchronous msync does nothing but fail on a hole. */
-    if ((region->access & IBV_ACCESS_ON_DEMAND) != 0 || vb_is_gpu_address(region->address) ||
+    if (atomic_load(&under_way) != 0 || (region->access & IBV_ACCESS_ON_DEMAND) != 0 ||
+        vb_is_gpu_address(region->address) ||
         syscall(SYS_msync, start, region->address + region->length - start, MS_ASYNC) != 0) {
         return false;
     }
@@ -30,10 +33,27 @@ VB_COLD bool vb_region_check_intact(struct vb_key_record *region)
     return true;
 }
 
-void vb_note_unmapping(void)
+void vb_unmapping_begin(void)
 {
+    atomic_fetch_add(&under_way, 1);
     /* Odd steps never reach 0, which marks a region that is yet to be checked. */
     atomic_fetch_add(&vb_unmappings, 2);
+    vb_visits_await_own();
+}
+
+void vb_unmapping_end(void)
+{
+    atomic_fetch_sub(&under_way, 1);
+}
+
+static void forget_other_threads(void)
+{
+    atomic_store(&under_way, 0);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_other_threads);
 }
 
 struct survey {

@@ -13,11 +13,13 @@ bool vb_region_check_intact(struct vb_key_record *region);
 static inline bool vb_region_is_intact(struct vb_key_record *region)
 {
     return VB_LIKELY(atomic_load_explicit(&region->intact_at, memory_order_relaxed) ==
-                     atomic_load_explicit(&vb_unmappings, memory_order_relaxed)) ||
+                     atomic_load(&vb_unmappings)) ||
            vb_region_check_intact(region);
 }
 
-void vb_note_unmapping(void);
+/* Around a call that unmaps. Meanwhile no region counts as intact, in any thread's visit. */
+void vb_unmapping_begin(void);
+void vb_unmapping_end(void);
 
 /* To be called before madvise. Gives the advice to pass on. */
 int vb_prepare_advice(void *address, size_t length, int advice);

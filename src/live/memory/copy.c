@@ -107,18 +107,28 @@ enum vb_moved vb_copy(const struct vb_visit *visit, const struct vb_move *move)
     return VB_MOVED;
 }
 
-void vb_copy_to_self(uint64_t address, const void *bytes, size_t length)
+static void copy_own(uint64_t address, void *bytes, size_t length, bool write)
 {
     if (vb_is_gpu_address(address)) {
-        vb_gpu_copy_own(address, (void *)bytes, length, true);
+        vb_gpu_copy_own(address, bytes, length, write);
         return;
     }
     struct vb_visitor unlisted = {0};
     const struct vb_visit visit = {
         .visitor = &unlisted, .peer = vb_peer_of(vb_self.id), .process = vb_self.id};
     const struct vb_move move = {
-        .remote = {.address = address}, .local = (char *)bytes, .length = length, .write = true};
+        .remote = {.address = address}, .local = bytes, .length = length, .write = write};
     if (visit.peer != NULL) {
         vb_copy(&visit, &move);
     }
+}
+
+void vb_copy_to_self(uint64_t address, const void *bytes, size_t length)
+{
+    copy_own(address, (void *)bytes, length, true);
+}
+
+void vb_copy_from_self(uint64_t address, void *bytes, size_t length)
+{
+    copy_own(address, bytes, length, false);
 }

@@ -5,5 +5,6 @@
 
 enum vb_moved vb_copy(const struct vb_visit *visit, const struct vb_move *move);
 
-/* Writes to this process's own memory where a plain store might fault. Not for use in a visit. */
+/* For this process's own memory, where a plain load or store might fault. */
 void vb_copy_to_self(uint64_t address, const void *bytes, size_t length);
+void vb_copy_from_self(uint64_t address, void *bytes, size_t length);
