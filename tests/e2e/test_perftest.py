@@ -107,6 +107,18 @@ def test_other_fabrics(start_fabric, options, tool):
 
 
 @pytest.mark.parametrize("tool", TOOLS)
+def test_dynamic_connections_need_no_rings(fabric, tool):
+    check(fabric, Run(tool, "DC"))
+
+
+@pytest.mark.parametrize(
+    "run", [Run("ib_write_bw", "DC", ("-q8",)), Run("ib_send_lat", "UD", ("-e",))], ids=str
+)
+def test_with_direct_verbs(start_fabric, run):
+    check(start_fabric("pair", "--direct-verbs"), run)
+
+
+@pytest.mark.parametrize("tool", TOOLS)
 @pytest.mark.parametrize("transport", ["RC", "XRC"])
 def test_under_sanitizers(start_sanitized_fabric, tool, transport):
     check(start_sanitized_fabric("pair"), Run(tool, transport))

@@ -101,7 +101,8 @@ VB_EXPORT struct ibv_qp *mlx5dv_create_qp(struct ibv_context *context,
 
 VB_EXPORT struct mlx5dv_qp_ex *mlx5dv_qp_ex_from_ibv_qp_ex(struct ibv_qp_ex *qp)
 {
-    return verbena_provider.direct_batches(qp);
+    /* perftest passes on the NULL that ibv_qp_to_qp_ex gives for a DC target. */
+    return qp != NULL ? verbena_provider.direct_batches(qp) : NULL;
 }
 
 static int refuse_without_option(void)

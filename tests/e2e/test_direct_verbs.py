@@ -1,0 +1,74 @@
+"""libmlx5 and its rings: the programs of tests/direct, and the GPUDirect Async example."""
+
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD, REPOSITORY, wait_until
+from test_conformance import expect_passed
+from test_rdmacm import exports
+
+ON = {"DIRECT_VERBS": "1"}
+RING_TOPICS = ("sending", "receiving", "completing")
+OUTSIDE = pytest.mark.outside
+
+
+def run_topics(fabric, topics, env=None):
+    for topic in topics:
+        expect_passed(fabric.run("node1", f"direct-{topic}", env=env, check=False))
+    wait_until(lambda: not fabric.holdings(), "the fabric's resources to be freed")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--link-layer", "infiniband"),
+        ("--path", "packet", "--link-layer", "ethernet"),
+        pytest.param(("--link-layer", "ethernet", "--memory", "copy"), marks=OUTSIDE),
+        pytest.param(("--path", "packet"), marks=OUTSIDE),
+        pytest.param(("--paced",), marks=OUTSIDE),
+    ],
+    ids="".join,
+)
+def test_rings(start_fabric, options):
+    run_topics(start_fabric("pair", "--direct-verbs", *options), RING_TOPICS)
+
+
+def test_rings_under_sanitizers(start_sanitized_fabric):
+    run_topics(start_sanitized_fabric("pair", "--direct-verbs"), RING_TOPICS)
+
+
+@pytest.mark.parametrize(
+    ("options", "env"),
+    [((), {}), (("--direct-verbs",), ON), (("--direct-verbs", "--adapter", "connectx-8"), ON)],
+    ids=["off", "on", "connectx-8"],
+)
+def test_features(sandbox, options, env):
+    process = sandbox.run("verbena", "run", *options, "--", "direct-features", env=env, check=False)
+    expect_passed(process)
+    assert ("--direct-verbs" in process.stderr) == (not options)
+
+
+def test_exports_cover_the_systems_library():
+    system = subprocess.check_output(["cc", "-print-file-name=libmlx5.so.1"], text=True).strip()
+    ours = exports(BUILD / "lib/verbena/libmlx5.so.1")
+    assert {name for name in exports(system) if "@@" in name} <= ours
+    assert all("mlx5dv_" in name for name in ours)
+
+
+@pytest.mark.parametrize(
+    ("target", "initiator"),
+    [("cpu", "a CPU thread"), pytest.param("gpu", "a CUDA kernel", marks=pytest.mark.gpu)],
+    ids=["cpu", "gpu"],
+)
+def test_gpudirect_async_example(sandbox, target, initiator):
+    folder = sandbox.folder("async")
+    for source in (REPOSITORY / "examples/gpudirect-async").iterdir():
+        if source.suffix in (".c", ".cu", ".h") or source.name == "Makefile":
+            shutil.copy(source, folder)
+    path = f"{sandbox.environment['PATH']}:/usr/local/cuda/bin"
+    if target == "gpu" and not shutil.which("nvcc", path=path):
+        pytest.skip("nvcc is missing")
+    output = sandbox.run("make", f"check-{target}", cwd=folder, env={"PATH": path}).stdout
+    assert f"node2: {initiator} posted and completed 200 writes" in output
+    assert "node1: received 200 messages of 16384 bytes: 0 words wrong" in output
