@@ -139,11 +139,11 @@ static void set_dc_address(struct mlx5dv_qp_ex *batches, struct ibv_ah *ah, uint
     vb_batch_set_dc_address(&qp->verbs, (struct vb_dc_address){ah, number, key});
 }
 
-/* There is one stream. A request for another is left without an address, which fails its batch. */
+/* There is one stream. perftest names others even then, and a ConnectX takes no notice. */
 static void set_dc_stream_address(struct mlx5dv_qp_ex *batches, struct ibv_ah *ah, uint32_t number,
-                                  uint64_t key, uint16_t stream)
+                                  uint64_t key, VB_UNUSED uint16_t stream)
 {
-    set_dc_address(batches, stream == 0 ? ah : NULL, number, key);
+    set_dc_address(batches, ah, number, key);
 }
 
 struct mlx5dv_qp_ex *vb_qp_direct_batches(struct vb_qp *qp)
