@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 /* Each goes in front of those before it. */
-static const char *const preloaded[] = {"libibumad.so.3", "librdmacm.so.1", "libibverbs.so.1",
-                                        "libverbena-host.so"};
+static const char *const preloaded[] = {"libmlx5.so.1", "libibumad.so.3", "librdmacm.so.1",
+                                        "libibverbs.so.1", "libverbena-host.so"};
 
 bool vb_find_libraries(char folder[PATH_MAX], struct vb_error *error)
 {
