@@ -11,3 +11,9 @@ endforeach()
 
 add_executable(chaos-unmapping unmapping.c)
 target_link_libraries(chaos-unmapping PRIVATE conformance_fixture)
+
+# All that `make races` builds, for tests/e2e/test_races.py.
+add_custom_target(threaded)
+add_dependencies(threaded ibverbs_dropin rdmacm-channels rdmacm-rsockets
+                 conformance-threads conformance-completions
+                 conformance-neighbours chaos-peer chaos-unmapping unit-base unit-completion_ring)
