@@ -16,4 +16,4 @@ target_link_libraries(chaos-unmapping PRIVATE conformance_fixture)
 add_custom_target(threaded)
 add_dependencies(threaded ibverbs_dropin rdmacm-channels rdmacm-rsockets
                  conformance-threads conformance-completions
-                 conformance-neighbours chaos-peer chaos-unmapping unit-base unit-completion_ring)
+                 conformance-neighbours chaos-unmapping unit-base unit-completion_ring)
