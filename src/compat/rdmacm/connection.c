@@ -200,17 +200,17 @@ static enum ibv_qp_type peer_type(enum ibv_qp_type own)
     return own;
 }
 
-/* This lets go of the lock while a port is bound, but has no listener yet. */
+/* This lets go of the lock while it waits for a late listener. */
 static int reach_listener(struct vb_cm_id *id, struct vb_cm_service service)
 {
     const char *folder = vb_cm_placement()->folder;
-    const uint64_t deadline_ns = vb_now_ns() + VB_CM_LISTEN_GRACE_MS * VB_NS_PER_MS;
+    const enum ibv_qp_type type = peer_type(id->public.qp_type);
+    const uint64_t since_ns = vb_now_ns();
     for (;;) {
-        const int cause =
-            vb_cm_service_connect(folder, service, peer_type(id->public.qp_type), &id->socket);
+        const int cause = vb_cm_service_connect(folder, service, type, &id->socket);
         vb_cm_make_room(id->socket);
-        if (cause != ECONNREFUSED || vb_now_ns() > deadline_ns ||
-            !vb_cm_service_is_bound(folder, service)) {
+        if (cause != ECONNREFUSED ||
+            !vb_cm_service_may_yet_listen(folder, service, type, since_ns)) {
             return cause;
         }
         vb_cm_unlock();

@@ -1,6 +1,5 @@
 #include "daemon/connections/agent.h"
 
-#include "base/clock.h"
 #include "daemon/accept.h"
 #include "daemon/connections/exchange.h"
 #include "live/fabric/address.h"
@@ -90,8 +89,8 @@ static void find_listener(struct vb_exchange *exchange, struct vb_cm_mad mad)
     if (cause == 0 && vb_exchange_attach(exchange, socket)) {
         vb_exchange_hear(exchange, &mad);
     } else if (cause == ECONNREFUSED &&
-               (vb_now_ns() > exchange->since_ns + VB_CM_LISTEN_GRACE_MS * VB_NS_PER_MS ||
-                !vb_cm_service_is_bound(agent.folder, service))) {
+               !vb_cm_service_may_yet_listen(agent.folder, service, request->served_type,
+                                             exchange->since_ns)) {
         vb_exchange_refuse(exchange, request->kind, VB_CM_REJECT_NO_SERVICE);
     }
 }

@@ -1,11 +1,17 @@
 #include "live/fabric/services.h"
 
+#include "base/clock.h"
 #include "live/fabric/directory.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+enum {
+    UNBOUND_GRACE_MS = 300,
+    BOUND_GRACE_MS = 1000,
+};
 
 struct flock vb_cm_service_cells(struct vb_cm_service service)
 {
@@ -28,7 +34,7 @@ int vb_cm_service_open_table(const char *folder, uint32_t host, enum rdma_port_s
     return open_table(folder, host, space, O_CREAT);
 }
 
-bool vb_cm_service_is_bound(const char *folder, struct vb_cm_service service)
+static bool is_bound(const char *folder, struct vb_cm_service service)
 {
     const int table = open_table(folder, service.host, service.space, 0);
     if (table < 0) {
@@ -39,6 +45,15 @@ bool vb_cm_service_is_bound(const char *folder, struct vb_cm_service service)
     const bool bound = fcntl(table, F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
     close(table);
     return bound;
+}
+
+/* A datagram service is agreed on over another port space, so its port may not even be bound. */
+bool vb_cm_service_may_yet_listen(const char *folder, struct vb_cm_service service,
+                                  enum ibv_qp_type type, uint64_t since_ns)
+{
+    const uint64_t waited_ms = (vb_now_ns() - since_ns) / VB_NS_PER_MS;
+    return (type == IBV_QPT_UD && waited_ms < UNBOUND_GRACE_MS) ||
+           (waited_ms < BOUND_GRACE_MS && is_bound(folder, service));
 }
 
 void vb_cm_service_name(char name[VB_CM_NAME_SIZE], struct vb_cm_service service,

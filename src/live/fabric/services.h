@@ -10,9 +10,6 @@
 /* The daemon's socket for handshakes that travel as management datagrams. */
 #define VB_CM_AGENT_SOCKET "connections"
 #define VB_CM_NAME_SIZE 48
-/* Servers may announce a port between binding it and listening. On hardware a client is too slow to
- * fall into that gap, so a port that is only bound gets this long. */
-#define VB_CM_LISTEN_GRACE_MS 1000
 
 /* A host has one address of each kind. An IPv4-mapped address counts as IPv4. */
 enum vb_cm_family {
@@ -37,7 +34,10 @@ struct vb_cm_service {
 struct flock vb_cm_service_cells(struct vb_cm_service service);
 /* Gives -1 and errno on failure. */
 int vb_cm_service_open_table(const char *folder, uint32_t host, enum rdma_port_space space);
-bool vb_cm_service_is_bound(const char *folder, struct vb_cm_service service);
+/* Servers may announce a port before they listen on it. On hardware a client is too slow to fall
+ * into that gap, so here one that has found no listener since `since_ns` may have to try again. */
+bool vb_cm_service_may_yet_listen(const char *folder, struct vb_cm_service service,
+                                  enum ibv_qp_type type, uint64_t since_ns);
 
 /* Of the socket that serves queue pairs of this type. */
 void vb_cm_service_name(char name[VB_CM_NAME_SIZE], struct vb_cm_service service,
