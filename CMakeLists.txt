@@ -18,6 +18,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 # A folder of its own: these libraries carry the system's sonames and must never shadow them.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/verbena)
+# They are installed as they are built.
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_definitions(_GNU_SOURCE VB_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -37,6 +39,7 @@ if(VERBENA_SANITIZE)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 
 if(VERBENA_TESTS)
   enable_testing()

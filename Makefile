@@ -1,9 +1,11 @@
 # A thin front for CMake. BUILD chooses the build folder.
 BUILD ?= build
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTEST = VERBENA_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B -m pytest
 
 .PHONY: all everything sanitized demo test test-outside test-gpu lint format bench validation clean
+.PHONY: install uninstall deb dist arm64
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -36,7 +38,7 @@ test: lint everything sanitized
 	$(PYTEST) -n $$(($(JOBS) + 1)) --maxprocesses 4 -m 'not outside and not gpu'
 
 test-outside: everything
-	@scripts/need-packages browser
+	@scripts/need-packages browser shells
 	$(PYTEST) -m outside
 
 test-gpu: everything
@@ -55,6 +57,27 @@ bench: everything
 
 validation: all
 	/usr/bin/python3 -B bench/validate.py $(BUILD) docs/validation.md
+
+install: all
+	@scripts/need-packages install
+	@umask 022 && DESTDIR='$(DESTDIR)' cmake --install $(BUILD) --prefix '$(PREFIX)' >/dev/null
+	@mv -f $(BUILD)/install_manifest.txt $(BUILD)/installed.txt
+	@echo 'Installed. To try it: $(PREFIX)/share/verbena/demo $(PREFIX)/bin/verbena'
+
+uninstall:
+	sed 's|^|$(DESTDIR)|' $(BUILD)/installed.txt | xargs -d '\n' rm -f
+
+deb: all
+	@scripts/need-packages install deb
+	@packaging/make-deb $(BUILD) $(BUILD)
+
+dist:
+	@packaging/make-dist $(BUILD)
+
+arm64:
+	@scripts/need-packages build arm64
+	@packaging/fetch-arm64 $(BUILD)/arm64/root
+	$(call build,$(BUILD)/arm64,-DCMAKE_TOOLCHAIN_FILE=packaging/arm64.cmake -DVERBENA_WERROR=ON)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,1 @@
+add_executable(container-profile profile.c)
