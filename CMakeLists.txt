@@ -10,6 +10,9 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 
+# Line numbers are enough for backtraces and profiles, and the rest is slow to make. A build of the
+# type Debug has it all.
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g1 -DNDEBUG")
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
@@ -31,7 +34,7 @@ endif()
 include_directories(src)
 
 if(VERBENA_SANITIZE)
-  # Reports need only line numbers, and instrumented code is slow to optimize.
+  # Instrumented code is slow to optimize.
   set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O1 -g1")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
@@ -44,5 +47,7 @@ add_subdirectory(packaging)
 if(VERBENA_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(bench)
+  if(NOT VERBENA_SANITIZE)
+    add_subdirectory(bench)
+  endif()
 endif()

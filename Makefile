@@ -4,8 +4,8 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTEST = VERBENA_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B -m pytest
 
-.PHONY: all everything sanitized demo test test-outside test-gpu lint format bench validation clean
-.PHONY: install uninstall deb dist arm64
+.PHONY: all everything sanitized demo test test-unlinted test-outside test-gpu lint format
+.PHONY: bench validation install uninstall deb dist arm64 clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -32,10 +32,15 @@ demo:
 	$(call build,$(BUILD))
 	@scripts/demo $(BUILD)/bin/verbena
 
-test: lint everything sanitized
+test: everything
+	@scripts/need-packages lint
+	@scripts/meanwhile 'scripts/lint $(BUILD)' $(MAKE) test-unlinted
+
+# Tests wait a good deal, so there are more workers than cores.
+test-unlinted: everything sanitized
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	ctest --test-dir $(BUILD)/sanitized --output-on-failure -j $(JOBS)
-	$(PYTEST) -n $$(($(JOBS) + 1)) --maxprocesses 4 -m 'not outside and not gpu'
+	$(PYTEST) -n $$(($(JOBS) + 2)) --maxprocesses 6 -m 'not outside and not gpu'
 
 test-outside: everything
 	@scripts/need-packages browser shells
