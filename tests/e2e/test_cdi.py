@@ -53,7 +53,9 @@ def test_the_file_keeps_the_rules_of_its_version(tenants):
         assert mount["hostPath"][0] == mount["containerPath"][0] == "/"
         assert "bind" in mount["options"]
     assert [device["name"] for device in spec["devices"]] == [
-        f"node{host}{part}" for host in range(1, 5) for part in ("", ".mlx5_0", ".mlx5_1", ".mlx5_2")
+        f"node{host}{part}"
+        for host in range(1, 5)
+        for part in ("", ".mlx5_0", ".mlx5_1", ".mlx5_2")
     ]
     for device in spec["devices"]:
         assert set(device) == {"name", "containerEdits"}

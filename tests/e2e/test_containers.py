@@ -21,10 +21,11 @@ def _allowed(sandbox):
 
 def start_inside(fabric, host, *command, settings=()):
     words = container(fabric.sandbox, *sharing_fabrics(fabric.sandbox), *settings)
-    return stop_with(fabric, 
+    return stop_with(
+        fabric,
         fabric.sandbox.start(
             *words, "verbena", "run", "--name", fabric.name, "--host", host, "--", *command
-        )
+        ),
     )
 
 
@@ -144,7 +145,9 @@ def test_borrowed_sockets_keep_their_settings_and_stay_on_loopback(fabric):
 
 
 def test_a_container_can_keep_its_own_sockets(fabric):
-    program = "import socket; s = socket.create_server(('', 7000)); print(open('/proc/net/tcp').read())"
+    program = (
+        "import socket; s = socket.create_server(('', 7000)); print(open('/proc/net/tcp').read())"
+    )
     settings = ("--setenv", "VERBENA_OWN_SOCKETS", "1")
     table = start_inside(fabric, "node1", "/usr/bin/python3", "-Ic", program, settings=settings)
     assert f" 00000000:{7000:04X} " in table.wait().stdout

@@ -39,12 +39,17 @@ def need(*programs):
 def prefix(sandbox):
     """Staged under DESTDIR, and then used from somewhere else."""
     stage = sandbox.folder("stage")
-    output_of("cmake", "--install", BUILD, "--prefix", "/opt/v", env=os.environ | {"DESTDIR": stage})
+    output_of(
+        "cmake", "--install", BUILD, "--prefix", "/opt/v", env=os.environ | {"DESTDIR": stage}
+    )
     return (stage / "opt/v").rename(stage / "moved")
 
 
 def user_of(sandbox, prefix):
-    environment = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    environment = {
+        "PATH": f"{prefix}/bin:/usr/bin:/bin",
+        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
+    }
     folder = sandbox.folder("user")
     return lambda *words: sandbox.run(*words, env=environment, cwd=folder).stdout
 
@@ -86,7 +91,7 @@ def test_a_plugin_builds_with_pkg_config(user, prefix):
 
 
 def test_a_reduction_builds_with_pkg_config(user):
-    build = 'echo "$0" | cc -x c - -o sum $(pkg-config --cflags --libs verbena-sharp)'
+    build = 'printf %s "$0" | cc -x c - -o sum $(pkg-config --cflags --libs verbena-sharp)'
     user("sh", "-c", build, SHARP_PROGRAM)
     sums = user("verbena", "run", "--hosts", "node[1-2]", "--", "./sum")
     assert sorted(sums.splitlines()) == ["node1: 41", "node2: 41"]
@@ -105,7 +110,9 @@ def complete_in_bash(user, prefix, *lines):
 def test_pages_and_completion_have_every_command_and_option(user, prefix):
     commands = commands_of(user)
     assert "--workload" in commands["sim"] and "--fabric" in commands["run"]
-    pages = {path.stem: path.read_text().replace("\\&", "") for path in prefix.glob("share/man/*/*")}
+    pages = {
+        path.stem: path.read_text().replace("\\&", "") for path in prefix.glob("share/man/*/*")
+    }
     names, *offers = complete_in_bash(
         user, prefix, "verbena ", *(f"verbena {name} -" for name in commands)
     )
