@@ -31,6 +31,11 @@ static inline uint64_t vb_max(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+static inline uint64_t vb_divide_up(uint64_t value, uint64_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
 /* `unit` is a power of two. */
 static inline uint64_t vb_round_down(uint64_t value, uint64_t unit)
 {

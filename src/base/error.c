@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -44,6 +45,22 @@ bool vb_fail_errno(struct vb_error *error, const char *format, ...)
         vb_min(strlen(error->message), sizeof error->message - sizeof ": " - strlen(reason));
     snprintf(error->message + used, sizeof error->message - used, ": %s", reason);
     errno = cause;
+    return false;
+}
+
+bool vb_fail_within(struct vb_error *error, const char *format, ...)
+{
+    const struct vb_error cause = *error;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    const size_t used = strlen(error->message);
+    snprintf(error->message + used, sizeof error->message - used, ": %.700s", cause.message);
+    /* The message may quote a file, which must not steer the terminal. */
+    for (char *at = error->message; *at != '\0'; at++) {
+        *at = iscntrl((uint8_t)*at) ? '?' : *at;
+    }
     return false;
 }
 

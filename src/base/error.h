@@ -22,6 +22,9 @@ bool vb_fail_usage(struct vb_error *error, const char *format, ...) VB_PRINTF(2,
 /* Adds the text of errno, and leaves errno as it was. */
 bool vb_fail_errno(struct vb_error *error, const char *format, ...) VB_PRINTF(2, 3);
 
+/* Puts a place, such as a file and line, before the message. Returns false. */
+bool vb_fail_within(struct vb_error *error, const char *format, ...) VB_PRINTF(2, 3);
+
 /* Prints the message on stderr and returns the exit status. */
 int vb_error_report(const struct vb_error *error);
 

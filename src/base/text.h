@@ -16,3 +16,7 @@ const char *vb_listed_name(const void *choices, size_t index);
  * `what` it should have been, and lists the choices. */
 bool vb_choose(const char *what, const char *word, vb_choice_name *name, const void *choices,
                size_t *index, struct vb_error *error);
+
+/* vb_choose, whose error also gives the nearest choice. */
+bool vb_pick(const char *what, const char *word, vb_choice_name *name, const void *choices,
+             size_t *index, struct vb_error *error);

@@ -67,11 +67,6 @@ void vb_add_link(struct vb_finding *finding, const struct vb_graph *graph, uint3
 #define VB_PORT_NAME(graph, port) vb_graph_port_name(graph, port, (char[VB_PORT_NAME_MAX]){0})
 #define VB_NODE_NAME(graph, node) vb_graph_node_name(graph, node, (char[VB_PORT_NAME_MAX]){0})
 
-static inline double vb_gbps(struct vb_link_rate rate)
-{
-    return vb_link_rate_mbps(rate) / 1e3;
-}
-
 /* Cables two ports together, and frees those that they went to. `peer` may be VB_NONE. */
 void vb_plug(struct vb_graph *graph, uint32_t port, uint32_t peer);
 

@@ -1,19 +1,8 @@
 /* Faults of one link: its state, rate, MTU and length. */
 #include "check/checks.h"
 
+#include "sim/core/hardware.h"
 #include <math.h>
-
-enum {
-    /* These three are the simulator's. */
-    INFINIBAND_LANES = 4,
-    CREDIT_BATCHES = 16,
-    ADAPTER_BUFFER_BYTES = 512 << 10,
-};
-
-static const struct vb_node *node_of(const struct vb_graph *graph, uint32_t port)
-{
-    return &graph->nodes[graph->ports[port].node];
-}
 
 void vb_check_down_links(struct vb_checker *checker)
 {
@@ -143,11 +132,11 @@ void vb_check_mtus(struct vb_checker *checker)
 static double needed_bytes(const struct vb_graph *graph, uint32_t port)
 {
     const struct vb_link link = vb_graph_link(graph, port);
-    const double trip_ns = 2e-3 * (double)link.delay_ps + node_of(graph, port)->latency_ns +
-                           node_of(graph, graph->ports[port].peer)->latency_ns;
+    const double trip_ns = 2e-3 * (double)link.delay_ps + vb_node_at(graph, port)->latency_ns +
+                           vb_node_at(graph, graph->ports[port].peer)->latency_ns;
     const double bytes = (double)link.data_bps / 8e9 * trip_ns;
     return graph->link_layer == VB_INFINIBAND
-               ? bytes * INFINIBAND_LANES * CREDIT_BATCHES / (CREDIT_BATCHES - 1)
+               ? bytes * VB_INFINIBAND_LANES * VB_CREDIT_BATCHES / (VB_CREDIT_BATCHES - 1)
                : bytes;
 }
 
@@ -155,7 +144,7 @@ static double needed_bytes(const struct vb_graph *graph, uint32_t port)
 static uint32_t least_buffer(const struct vb_node *near, const struct vb_node *far)
 {
     if (far->kind == VB_NODE_ADAPTER) {
-        return ADAPTER_BUFFER_BYTES;
+        return VB_ADAPTER_BUFFER_BYTES;
     }
     return near->kind == VB_NODE_ADAPTER
                ? far->port_buffer_bytes

@@ -142,16 +142,6 @@ uint32_t vb_home_leaf(const struct vb_rails *rails, uint32_t adapter)
     return VB_NONE;
 }
 
-uint32_t vb_free_port(const struct vb_graph *graph, uint32_t node)
-{
-    VB_EACH_PORT (port, &graph->nodes[node]) {
-        if (graph->ports[port].peer == VB_NONE) {
-            return port;
-        }
-    }
-    return VB_NONE;
-}
-
 /* Of the ports that stray adapters hold on its home, the one that it was most likely swapped with;
  * or else a free one. */
 static uint32_t right_port(const struct vb_rails *rails, uint32_t adapter, uint32_t home,

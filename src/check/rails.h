@@ -17,5 +17,3 @@ struct vb_rails vb_rails_find(const struct vb_graph *graph);
 
 /* The leaf of the adapter's rail that its host's neighbours use, or VB_NONE. */
 uint32_t vb_home_leaf(const struct vb_rails *rails, uint32_t adapter);
-/* The first port without a cable, or VB_NONE. */
-uint32_t vb_free_port(const struct vb_graph *graph, uint32_t node);

@@ -1,6 +1,7 @@
 /* Disjoint sets of nodes. */
 #pragma once
 
+#include "base/sets.h"
 #include "check/findings.h"
 
 /* Each node alone. To be freed. */
@@ -11,22 +12,6 @@ static inline uint32_t *vb_sets_new(uint32_t count)
         sets[node] = node;
     }
     return sets;
-}
-
-/* The set's first node. */
-static inline uint32_t vb_set_of(uint32_t *sets, uint32_t node)
-{
-    while (sets[node] != node) {
-        node = sets[node] = sets[sets[node]];
-    }
-    return node;
-}
-
-static inline void vb_sets_join(uint32_t *sets, uint32_t one, uint32_t other)
-{
-    one = vb_set_of(sets, one);
-    other = vb_set_of(sets, other);
-    sets[vb_max(one, other)] = (uint32_t)vb_min(one, other);
 }
 
 /* The parts that cables, switches and routers join. An adapter forwards nothing, so it is in the

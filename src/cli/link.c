@@ -126,7 +126,7 @@ static bool degrade(const struct vb_fault_target *target, uint32_t port, const c
                ? vb_fault_send(target, &fault, error)
                : vb_fail_usage(error,
                                "--rate %s is not below the link's %g Gb/s; `link up` restores that",
-                               rate, vb_link_rate_mbps(whole.rate) / 1000.0);
+                               rate, vb_gbps(whole.rate));
 }
 
 static bool act(const struct vb_options *options, const struct vb_fault_target *target,

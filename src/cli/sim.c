@@ -146,13 +146,12 @@ static bool run_with_timeline(struct vb_sim_command *command, struct vb_sim_runs
 
 static bool write_series(const char *path, const struct vb_sim_runs *runs, struct vb_error *error)
 {
-    FILE *file = fopen(path, "we");
-    if (file == NULL) {
-        return vb_fail_errno(error, "cannot write %s", path);
+    struct vb_output output;
+    if (!vb_output_open(&output, path, error)) {
+        return false;
     }
-    vb_sim_print_series(file, runs->graph, runs->results);
-    const bool has_failed = ferror(file) != 0;
-    return (fclose(file) == 0 && !has_failed) || vb_fail_errno(error, "cannot write %s", path);
+    vb_sim_print_series(output.stream, runs->graph, runs->results);
+    return vb_output_close(&output, error);
 }
 
 static bool write_page(const struct vb_sim_command *command, const struct vb_sim_runs *runs,

@@ -48,11 +48,6 @@ static void print_tunnel(const struct vb_report *report)
     }
 }
 
-static double gbps_of(const struct vb_port_state *state)
-{
-    return vb_link_rate_mbps(state->rate) / 1000.0;
-}
-
 static void print_faults(const struct vb_report *report)
 {
     const struct vb_graph *graph = &report->graph;
@@ -69,7 +64,7 @@ static void print_faults(const struct vb_report *report)
         if (fault != NULL) {
             printf("Fault: link %s - %s is %s", vb_graph_port_name(graph, port, near),
                    vb_graph_port_name(graph, graph->ports[port].peer, far), fault);
-            printf(state->physical == VB_LINK_UP ? " to %g Gb/s\n" : "\n", gbps_of(state));
+            printf(state->physical == VB_LINK_UP ? " to %g Gb/s\n" : "\n", vb_gbps(state->rate));
         }
     }
     if (report->credit_loop.length > 0) {
@@ -95,8 +90,9 @@ static void print_devices(const struct vb_report *report)
         printf("%-*s %-15s %-7s %-13s %-6s %5u %4g %14" PRIu64 " %14" PRIu64 "\n", width,
                host->name, vb_report_address(host->ipv4, address), adapter->name,
                vb_adapter_is_function(adapter) ? "virtual" : vb_adapter_model(adapter->model)->name,
-               host->is_remote ? "remote" : vb_port_state_name(state), state->lid, gbps_of(state),
-               report->counters[index].sent_bytes, report->counters[index].received_bytes);
+               host->is_remote ? "remote" : vb_port_state_name(state), state->lid,
+               vb_gbps(state->rate), report->counters[index].sent_bytes,
+               report->counters[index].received_bytes);
     }
 }
 

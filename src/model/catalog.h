@@ -42,6 +42,11 @@ uint32_t vb_link_rate_mbps(struct vb_link_rate rate);
 /* The bits of packets that a link carries in a second: 54.55 G for the same link. */
 uint64_t vb_link_data_bps(struct vb_link_rate rate);
 
+static inline double vb_gbps(struct vb_link_rate rate)
+{
+    return vb_link_rate_mbps(rate) / 1e3;
+}
+
 /* What a PCIe link carries one way after its encoding, before the headers of its packets. */
 uint64_t vb_pcie_bps(unsigned generation, unsigned lanes);
 

@@ -3,74 +3,9 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-enum {
-    COMPARED_MAX = 64
-};
-
-/* Levenshtein's distance, between the words' first letters. */
-static size_t distance(const char *one, const char *other)
-{
-    const size_t length = strnlen(other, COMPARED_MAX);
-    size_t row[COMPARED_MAX + 1];
-    for (size_t j = 0; j <= length; j++) {
-        row[j] = j;
-    }
-    for (size_t i = 0; i < COMPARED_MAX && one[i] != '\0'; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            const bool differ = tolower((uint8_t)one[i]) != tolower((uint8_t)other[j - 1]);
-            const size_t best = vb_min(diagonal + differ, vb_min(row[j], row[j - 1]) + 1);
-            diagonal = row[j];
-            row[j] = best;
-        }
-    }
-    return row[length];
-}
-
-bool vb_pick(const char *what, const char *word, vb_choice_name *name, const void *choices,
-             size_t *index, struct vb_error *error)
-{
-    if (vb_choose(what, word, name, choices, index, error)) {
-        return true;
-    }
-    const char *nearest = NULL;
-    size_t least = strnlen(word, COMPARED_MAX) * 2 / 3 + 1;
-    for (size_t i = 0; name(choices, i) != NULL; i++) {
-        const size_t apart = distance(word, name(choices, i));
-        if (apart < least) {
-            least = apart;
-            nearest = name(choices, i);
-        }
-    }
-    if (nearest != NULL) {
-        const size_t used = strlen(error->message);
-        snprintf(error->message + used, sizeof error->message - used, " (did you mean '%s'?)",
-                 nearest);
-    }
-    return false;
-}
-
-bool vb_fail_within(struct vb_error *error, const char *format, ...)
-{
-    const struct vb_error cause = *error;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->message, sizeof error->message, format, arguments);
-    va_end(arguments);
-    const size_t used = strlen(error->message);
-    snprintf(error->message + used, sizeof error->message - used, ": %.700s", cause.message);
-    /* The message may quote a file, which must not steer the terminal. */
-    for (char *at = error->message; *at != '\0'; at++) {
-        *at = iscntrl((uint8_t)*at) ? '?' : *at;
-    }
-    return false;
-}
 
 bool vb_parse_number(const char *what, const char *text, uint64_t least, uint64_t most,
                      uint64_t *number, struct vb_error *error)

@@ -1,15 +1,8 @@
-/* The names, numbers and units of fabric files. Units and names take any letter case. */
+/* The numbers and units of files and options. Units take any letter case. */
 #pragma once
 
 #include "base/text.h"
 #include "model/catalog.h"
-
-/* vb_choose, whose error also gives the nearest choice. */
-bool vb_pick(const char *what, const char *word, vb_choice_name *name, const void *choices,
-             size_t *index, struct vb_error *error);
-
-/* Puts a place, such as a file and line, before the message. Returns false. */
-bool vb_fail_within(struct vb_error *error, const char *format, ...) VB_PRINTF(2, 3);
 
 /* Decimal, or hexadecimal after 0x. */
 bool vb_parse_number(const char *what, const char *text, uint64_t least, uint64_t most,

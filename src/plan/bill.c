@@ -72,7 +72,7 @@ static void add_rated_part(struct bill *bill, uint32_t port, enum count kind, un
     char name[VB_NODE_NAME_MAX];
     snprintf(several, sizeof several, "%ux", links);
     snprintf(name, sizeof name, "%s-%s%gg", kind == CABLES ? "cable" : "transceiver",
-             links > 1 ? several : "", vb_link_rate_mbps(rate) / 1e3);
+             links > 1 ? several : "", vb_gbps(rate));
     add_part(bill, section, name, count);
     bill->counts[section][kind] += count;
 }

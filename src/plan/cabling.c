@@ -29,6 +29,6 @@ void vb_write_cabling(FILE *out, const struct vb_graph *graph, const struct vb_t
         }
         write_end(out, graph, port);
         write_end(out, graph, end->peer);
-        fprintf(out, ",%g\r\n", vb_link_rate_mbps(vb_graph_link(graph, port).rate) / 1e3);
+        fprintf(out, ",%g\r\n", vb_gbps(vb_graph_link(graph, port).rate));
     }
 }

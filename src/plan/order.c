@@ -2,6 +2,7 @@
 
 #include "model/design/design.h"
 
+#include "model/cables.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -45,19 +46,11 @@ static bool add_managers(struct vb_builder *builder, const struct vb_order *orde
     return added;
 }
 
-static uint32_t free_compute_port(const struct vb_graph *graph, const struct vb_node *leaf)
+static uint32_t free_compute_port(const struct vb_graph *graph, uint32_t leaf)
 {
-    const uint32_t first = graph->ports[leaf->first_port + 1].peer;
-    if (first == VB_NONE || graph->nodes[graph->ports[first].node].rail == VB_NO_RAIL) {
-        return VB_NONE;
-    }
-    for (uint32_t port = leaf->first_port + 1; port <= leaf->first_port + leaf->port_count;
-         port++) {
-        if (graph->ports[port].peer == VB_NONE) {
-            return port;
-        }
-    }
-    return VB_NONE;
+    const uint32_t first = vb_node_beyond(graph, graph->nodes[leaf].first_port + 1);
+    return first == VB_NONE || graph->nodes[first].rail == VB_NO_RAIL ? VB_NONE
+                                                                      : vb_free_port(graph, leaf);
 }
 
 /* One cable to each leaf in turn, so that no leaf's failure takes all of them. */
@@ -68,7 +61,7 @@ static bool cable_managers(struct vb_builder *builder, uint32_t cables)
     for (uint32_t before = VB_NONE; left != before;) {
         before = left;
         for (uint32_t leaf = graph->adapter_count; left > 0 && leaf < graph->node_count; leaf++) {
-            const uint32_t port = free_compute_port(graph, &graph->nodes[leaf]);
+            const uint32_t port = free_compute_port(graph, leaf);
             if (port != VB_NONE &&
                 !vb_add_cable(builder, graph->nodes[graph->adapter_count - left--].first_port + 1,
                               port, VB_CABLE_CM)) {

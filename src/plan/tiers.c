@@ -10,15 +10,6 @@ struct search {
     uint32_t *seen_by; /* By node: the last switch whose neighbours were marked, plus one. */
 };
 
-bool vb_is_cabled(const struct vb_graph *graph, uint32_t node)
-{
-    bool is_cabled = false;
-    VB_EACH_PORT (port, &graph->nodes[node]) {
-        is_cabled |= graph->ports[port].peer != VB_NONE;
-    }
-    return is_cabled;
-}
-
 uint32_t vb_hosts_on(const struct vb_graph *graph, uint32_t node)
 {
     uint32_t hosts = 0;

@@ -247,11 +247,6 @@ void vb_routing_free(struct vb_routing *routing)
     free(routing);
 }
 
-enum vb_routing_engine vb_routing_engine_used(const struct vb_routing *routing)
-{
-    return routing->engine;
-}
-
 static struct vb_next_hops links_between(const struct vb_mesh *mesh, uint32_t column,
                                          uint32_t target)
 {

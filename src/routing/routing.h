@@ -26,9 +26,6 @@ struct vb_routing *vb_routing_new(const struct vb_graph *graph, enum vb_routing_
                                   const bool *link_up);
 void vb_routing_free(struct vb_routing *routing);
 
-/* The engine that took effect. */
-enum vb_routing_engine vb_routing_engine_used(const struct vb_routing *routing);
-
 struct vb_next_hops {
     const uint8_t *numbers; /* Port numbers on the switch. */
     uint32_t count;         /* 0: there is no way. */

@@ -137,6 +137,5 @@ json_t *vb_path_json(const struct vb_snapshot *snapshot, const char *from, const
     return json_pack(
         "{sb ss so so sf sf}", "delivered", delivered, "ending", endings[route.end], "last",
         vb_port_name_json(&snapshot->graph, vb_cable_port(snapshot->fabric, route.port)), "hops",
-        hops, "gbps", vb_link_rate_mbps(route.rate) / 1000.0, "metres",
-        (double)route.cable_cm / 100);
+        hops, "gbps", vb_gbps(route.rate), "metres", (double)route.cable_cm / 100);
 }

@@ -38,8 +38,7 @@ static json_t *link_json(const struct vb_graph *graph, uint32_t port)
     const struct vb_port *near = &graph->ports[port];
     return json_pack("[io io f f]", (int)near->node, vb_port_name_json(graph, port),
                      (int)graph->ports[near->peer].node, vb_port_name_json(graph, near->peer),
-                     vb_link_rate_mbps(vb_graph_link(graph, port).rate) / 1000.0,
-                     near->cable_cm / 100.0);
+                     vb_gbps(vb_graph_link(graph, port).rate), near->cable_cm / 100.0);
 }
 
 json_t *vb_topology_json(const struct vb_graph *graph, struct vb_error *error)

@@ -16,14 +16,9 @@ struct ranked {
     uint32_t port;
 };
 
-static uint64_t divide_up(uint64_t amount, uint64_t unit)
-{
-    return (amount + unit - 1) / unit;
-}
-
 uint64_t vb_traffic_interval_ps(uint64_t time_ps)
 {
-    return vb_max(divide_up(time_ps, (uint64_t)POINTS_MAX * PS_PER_US), 1) * PS_PER_US;
+    return vb_max(vb_divide_up(time_ps, (uint64_t)POINTS_MAX * PS_PER_US), 1) * PS_PER_US;
 }
 
 static int compare_ranked(const void *one, const void *other)
@@ -38,12 +33,12 @@ static int compare_ranked(const void *one, const void *other)
 static uint64_t point_ps(const struct vb_sim_result *result)
 {
     const uint64_t sample_ps = result->settings.sample_ps;
-    return divide_up(vb_traffic_interval_ps(result->time_ps), sample_ps) * sample_ps;
+    return vb_divide_up(vb_traffic_interval_ps(result->time_ps), sample_ps) * sample_ps;
 }
 
 static size_t count_points(const struct vb_sim_result *result)
 {
-    return vb_max(divide_up(result->time_ps, point_ps(result)), 1);
+    return vb_max(vb_divide_up(result->time_ps, point_ps(result)), 1);
 }
 
 static void append_point(json_t *series, const struct vb_port_use *use, uint64_t length_ps)

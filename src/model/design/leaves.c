@@ -24,9 +24,9 @@ struct layout {
     uint32_t group_leaves;
 };
 
-static uint32_t divide_up(uint32_t count, uint32_t size)
+static uint32_t groups_of(uint32_t count, uint32_t size)
 {
-    return size == 0 ? 0 : (count + size - 1) / size;
+    return size == 0 ? 0 : (uint32_t)vb_divide_up(count, size);
 }
 
 static void gather(const struct vb_plane *plane, bool north_south, unsigned number,
@@ -141,14 +141,14 @@ static struct layout lay_out(struct vb_plane *plane, const struct members *membe
     if (design->kind == VB_DESIGN_DRAGONFLY_PLUS) {
         if (design->groups == 0) {
             design->groups = (uint32_t)vb_max(
-                2, divide_up(members->hosts, layout.leaf_hosts * (plane->radix / 2)));
+                2, groups_of(members->hosts, layout.leaf_hosts * (plane->radix / 2)));
         }
-        layout.group_hosts = divide_up(members->hosts, design->groups);
+        layout.group_hosts = groups_of(members->hosts, design->groups);
     }
     const uint32_t units = layout.leaf_hosts == 0
-                               ? divide_up(members->count, layout.downlinks)
-                               : divide_up(layout.group_hosts, layout.leaf_hosts);
-    layout.group_leaves = divide_up(units, layout.pod_units) * layout.pod_units * layout.rails;
+                               ? groups_of(members->count, layout.downlinks)
+                               : groups_of(layout.group_hosts, layout.leaf_hosts);
+    layout.group_leaves = groups_of(units, layout.pod_units) * layout.pod_units * layout.rails;
     return layout;
 }
 

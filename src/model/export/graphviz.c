@@ -1,5 +1,6 @@
 /* A drawing for `dot`: a row for each tier, and one edge for each bundle of like cables. Names
  * hold nothing that needs an escape. */
+#include "model/cables.h"
 #include "model/export/export.h"
 
 static const char *box_name(const struct vb_graph *graph, uint32_t node)
@@ -22,7 +23,7 @@ static bool starts_edge(const struct vb_graph *graph, uint32_t port)
 
 static const char *far_name(const struct vb_graph *graph, uint32_t port)
 {
-    return box_name(graph, graph->ports[graph->ports[port].peer].node);
+    return box_name(graph, vb_node_beyond(graph, port));
 }
 
 static uint32_t mbps_of(const struct vb_graph *graph, uint32_t port)
@@ -51,8 +52,7 @@ static void write_edges(FILE *out, const struct vb_graph *graph, uint32_t index)
         if (cables > 1) {
             fprintf(out, "%u x ", cables);
         }
-        const bool level =
-            graph->nodes[graph->ports[graph->ports[port].peer].node].tier == node->tier;
+        const bool level = graph->nodes[vb_node_beyond(graph, port)].tier == node->tier;
         fprintf(out, "%gG\"%s];\n", mbps_of(graph, port) / 1e3,
                 level && node->tier > 0 ? ", constraint=false" : "");
     }

@@ -100,3 +100,13 @@ char *vb_next_line(struct vb_source *source)
     source->line++;
     return vb_trim(strsep(&source->rest, "\n"));
 }
+
+char *vb_cut_word(char **line, const char *separators)
+{
+    char *word = *line + strspn(*line, separators);
+    *line = word + strcspn(word, separators);
+    if (**line != '\0') {
+        *(*line)++ = '\0';
+    }
+    return *word == '\0' ? NULL : word;
+}

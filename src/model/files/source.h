@@ -24,3 +24,5 @@ char *vb_next_line(struct vb_source *source);
 char *vb_skip_blanks(const char *text);
 /* Cuts off the blanks at the end, and skips those at the start. */
 char *vb_trim(char *text);
+/* Cuts the next word off a line. NULL after the last. */
+char *vb_cut_word(char **line, const char *separators);

@@ -5,6 +5,7 @@
 #include "model/port_names.h"
 #include "model/words.h"
 
+#include "model/files/path_ranges.h"
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>

@@ -20,8 +20,3 @@ bool vb_yaml_hosts(struct vb_builder *builder, const struct vb_value *root, bool
 bool vb_yaml_boxes(struct vb_builder *builder, const struct vb_value *root);
 bool vb_yaml_links(struct vb_builder *builder, const struct vb_value *root);
 bool vb_yaml_partitions(struct vb_builder *builder, const struct vb_value *root);
-
-/* Calls `visit` for each name that `gpu[1-4]/mlx5_[0-1]` makes. The last range counts fastest. */
-typedef bool vb_path_visitor(void *context, const char *path);
-bool vb_expand_path(const char *pattern, vb_path_visitor *visit, void *context,
-                    struct vb_error *error);

@@ -3,21 +3,19 @@
 #include "sim/core/memory.h"
 #include "wire/sizes.h"
 
+#include "model/cables.h"
 #include <math.h>
 #include <stdlib.h>
 
 enum {
     ETHERNET_GAP_BYTES = 20, /* The preamble, and the gap between frames. */
-    INFINIBAND_LANES = 4,    /* A port's buffer is divided among this many. */
-    ADAPTER_BUFFER_BYTES = 512 << 10,
     LEAST_HOP_PS = 10000,
 };
 
 static void add_planes(struct vb_cluster *cluster, struct vb_rank *rank, uint32_t adapter)
 {
     const struct vb_node *node = &cluster->graph->nodes[adapter];
-    for (uint32_t port = node->first_port + 1; port <= node->first_port + node->port_count;
-         port++) {
+    VB_EACH_PORT (port, node) {
         if (cluster->graph->ports[port].peer != VB_NONE) {
             cluster->plane_ports[rank->first_plane + rank->planes++] = port;
         }
@@ -189,14 +187,9 @@ double vb_rank_Bps(const struct vb_cluster *cluster, uint32_t rank)
     return fmin(links_Bps, card_Bps);
 }
 
-static const struct vb_node *node_of(const struct vb_graph *graph, uint32_t port)
-{
-    return &graph->nodes[graph->ports[port].node];
-}
-
 uint64_t vb_hop_ps(const struct vb_cluster *cluster, uint32_t port)
 {
-    const struct vb_node *far = node_of(cluster->graph, cluster->graph->ports[port].peer);
+    const struct vb_node *far = vb_node_at(cluster->graph, cluster->graph->ports[port].peer);
     const uint64_t adapter_ps = cluster->settings.hosts == VB_IDEAL_HOSTS ? 0 : vb_adapter_port_ps;
     return vb_max(vb_graph_link(cluster->graph, port).delay_ps +
                       (far->kind == VB_NODE_ADAPTER ? adapter_ps : far->latency_ns * VB_PS_PER_NS),
@@ -206,14 +199,14 @@ uint64_t vb_hop_ps(const struct vb_cluster *cluster, uint32_t port)
 uint32_t vb_lane_buffer_bytes(const struct vb_cluster *cluster, uint32_t port)
 {
     const struct vb_graph *graph = cluster->graph;
-    uint32_t bytes = node_of(graph, port)->port_buffer_bytes;
+    uint32_t bytes = vb_node_at(graph, port)->port_buffer_bytes;
     /* No adapter's is published, so it is taken to match its switch's. */
-    if (node_of(graph, port)->kind == VB_NODE_ADAPTER) {
+    if (vb_node_at(graph, port)->kind == VB_NODE_ADAPTER) {
         const uint32_t peer = graph->ports[port].peer;
-        bytes = vb_max(ADAPTER_BUFFER_BYTES,
-                       peer == VB_NONE ? 0 : node_of(graph, peer)->port_buffer_bytes);
+        bytes = vb_max(VB_ADAPTER_BUFFER_BYTES,
+                       peer == VB_NONE ? 0 : vb_node_at(graph, peer)->port_buffer_bytes);
     }
-    bytes /= graph->link_layer == VB_INFINIBAND ? INFINIBAND_LANES : cluster->lanes;
+    bytes /= graph->link_layer == VB_INFINIBAND ? VB_INFINIBAND_LANES : cluster->lanes;
     return (uint32_t)vb_max(bytes, 3 * cluster->mtu_bytes);
 }
 

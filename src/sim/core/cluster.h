@@ -74,8 +74,6 @@ double vb_payload_Bps(const struct vb_cluster *cluster, uint64_t link_bps);
 uint64_t vb_hop_ps(const struct vb_cluster *cluster, uint32_t port);
 /* What `port` can hold of what comes in on one lane. */
 uint32_t vb_lane_buffer_bytes(const struct vb_cluster *cluster, uint32_t port);
-/* A receiver hands credits back once it owes this share of its buffer. */
-#define VB_CREDIT_BATCHES 16
 /* The most data that credits let `port` send on one lane; infinite without them. */
 double vb_credit_limit_Bps(const struct vb_cluster *cluster, uint32_t port, uint64_t link_bps);
 

@@ -8,6 +8,11 @@
 #define VB_PS_PER_US UINT64_C(1000000)
 #define VB_PS_PER_S 1e12
 
+#define VB_INFINIBAND_LANES 4 /* A port's buffer is divided among this many. */
+#define VB_ADAPTER_BUFFER_BYTES (512 << 10)
+/* A receiver hands credits back once it owes this share of its buffer. */
+#define VB_CREDIT_BATCHES 16
+
 /* What NCCL's kernels can move on one channel, with two NVLink domains and with more. */
 struct vb_channel_limit {
     double two_Bps;

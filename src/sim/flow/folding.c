@@ -22,11 +22,6 @@ static uint32_t affordable_reports(const struct vb_program *program)
     return most;
 }
 
-static uint32_t divide_up(uint64_t count, uint64_t parts)
-{
-    return (uint32_t)((count + parts - 1) / parts);
-}
-
 static uint32_t before_in_ring(const struct vb_program *program, uint32_t task)
 {
     for (uint32_t at = program->inputs.first[task]; at < program->inputs.first[task + 1]; at++) {
@@ -42,20 +37,20 @@ static void fit_to_neighbours(struct vb_flow_run *run, uint32_t index, uint32_t 
     const struct vb_program *program = run->program;
     const uint32_t chunks = program->tasks[index].chunks;
     struct vb_flow_task *task = &run->tasks[index];
-    task->stride = divide_up(chunks, reports);
+    task->stride = vb_divide_up(chunks, reports);
     task->next_report = chunks;
     for (uint32_t at = program->inputs.first[index]; at < program->inputs.first[index + 1]; at++) {
         const uint32_t theirs = program->tasks[program->inputs.edges[at].earlier].chunks;
         task->lead =
-            vb_max(task->lead, (divide_up(theirs, reports) - UINT64_C(1)) * chunks / theirs);
-        task->tail = vb_max(task->tail, divide_up(chunks, theirs));
+            vb_max(task->lead, (vb_divide_up(theirs, reports) - UINT64_C(1)) * chunks / theirs);
+        task->tail = vb_max(task->tail, vb_divide_up(chunks, theirs));
     }
     for (uint32_t at = program->followers.first[index]; at < program->followers.first[index + 1];
          at++) {
         const struct vb_edge *edge = &program->followers.edges[at];
         if (edge->kind == VB_PIPED || (edge->kind == VB_RINGED && task->stride == 1)) {
             task->next_report =
-                vb_min(task->next_report, divide_up(chunks, program->tasks[edge->later].chunks));
+                vb_min(task->next_report, vb_divide_up(chunks, program->tasks[edge->later].chunks));
         }
     }
 }

@@ -1,5 +1,7 @@
 #include "sim/flow/resources.h"
 
+#include "base/sets.h"
+#include "model/cables.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -19,22 +21,9 @@ struct pods {
     size_t count;
 };
 
-static uint32_t pod_of(const struct pods *pods, uint32_t node)
-{
-    while (pods->parents[node] != node) {
-        node = pods->parents[node] = pods->parents[pods->parents[node]];
-    }
-    return node;
-}
-
-static uint32_t far_node(const struct vb_graph *graph, uint32_t port)
-{
-    return graph->ports[graph->ports[port].peer].node;
-}
-
 static unsigned far_tier(const struct vb_graph *graph, uint32_t port)
 {
-    return graph->ports[port].peer == VB_NONE ? 0 : graph->nodes[far_node(graph, port)].tier;
+    return graph->ports[port].peer == VB_NONE ? 0 : graph->nodes[vb_node_beyond(graph, port)].tier;
 }
 
 static void join_pods(struct pods *pods, unsigned tier, unsigned other_tier)
@@ -43,8 +32,8 @@ static void join_pods(struct pods *pods, unsigned tier, unsigned other_tier)
     for (uint32_t port = 0; other_tier != 0 && port < graph->port_count; port++) {
         const uint32_t node = graph->ports[port].node;
         if (graph->nodes[node].tier == tier && far_tier(graph, port) == other_tier) {
-            const uint32_t pod = pod_of(pods, node);
-            pods->parents[pod] = pod_of(pods, far_node(graph, port));
+            const uint32_t pod = vb_set_of(pods->parents, node);
+            pods->parents[pod] = vb_set_of(pods->parents, vb_node_beyond(graph, port));
         }
     }
 }
@@ -58,8 +47,9 @@ static void key_links(struct pods *pods, unsigned tier)
         const unsigned far = far_tier(graph, port);
         if (vb_min(near, far) == tier) {
             pods->links[pods->count++] = (struct keyed_link){
-                tier, near == tier ? pod_of(pods, node) : VB_NONE,
-                far == tier ? pod_of(pods, far_node(graph, port)) : VB_NONE, port};
+                tier, near == tier ? vb_set_of(pods->parents, node) : VB_NONE,
+                far == tier ? vb_set_of(pods->parents, vb_node_beyond(graph, port)) : VB_NONE,
+                port};
         }
     }
 }

@@ -59,7 +59,7 @@ static void add_settings(json_t *object, const struct vb_sim_settings *settings)
 }
 
 /* The first job's fields are also at the top, but for the time, which is the whole run's. */
-json_t *vb_sim_result_json(const struct vb_sim_result *result)
+static json_t *result_json(const struct vb_sim_result *result)
 {
     json_t *object = json_pack("{si}", "version", VB_SIM_FORMAT_VERSION);
     json_t *jobs = json_array();
@@ -91,7 +91,7 @@ json_t *vb_sim_result_json(const struct vb_sim_result *result)
 /* The first seed's result, with the spread of all. */
 static json_t *size_json(const struct vb_sim_result *results, size_t seeds)
 {
-    json_t *object = vb_sim_result_json(results);
+    json_t *object = result_json(results);
     if (seeds > 1) {
         const struct vb_spread spread = vb_spread_of(results, seeds);
         json_t *times = json_array();

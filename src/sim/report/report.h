@@ -29,8 +29,7 @@ static inline double vb_us(uint64_t ps)
     return (double)ps / 1e6;
 }
 
-/* The caller owns what these two give. */
-json_t *vb_sim_result_json(const struct vb_sim_result *result);
+/* The caller owns what this gives. */
 json_t *vb_sim_runs_json(const struct vb_sim_runs *runs);
 
 void vb_sim_print_text(FILE *stream, const struct vb_sim_runs *runs);

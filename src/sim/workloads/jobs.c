@@ -14,16 +14,6 @@ struct pool {
     uint32_t share; /* For a job that names no number. */
 };
 
-char *vb_cut_word(char **line, const char *separators)
-{
-    char *word = *line + strspn(*line, separators);
-    *line = word + strcspn(word, separators);
-    if (**line != '\0') {
-        *(*line)++ = '\0';
-    }
-    return *word == '\0' ? NULL : word;
-}
-
 static bool build_collective(struct vb_job *job)
 {
     struct vb_collective collective = {.kind = job->asked->workload,

@@ -32,9 +32,6 @@ bool vb_build_goal_file(struct vb_job *job);
 bool vb_build_replay(struct vb_job *job);
 bool vb_build_training(struct vb_job *job);
 
-/* For the readers of files: cuts the next word off a line. NULL after the last. */
-char *vb_cut_word(char **line, const char *separators);
-
 static inline uint64_t vb_or_default(uint64_t value, uint64_t standard)
 {
     return value != 0 ? value : standard;
