@@ -10,13 +10,13 @@ LAYERS = [
     ["model", "wire"],
     ["congestion", "reduction", "routing"],
     ["transport", "switching"],
-    ["live/fabric", "sim"],
+    ["live/fabric", "sim", "debug"],
     ["live/shared", "plan"],
     ["live/process", "live/tunnel", "daemon", "capture", "check"],
     ["live/memory", "ui"],
     ["live/adapter"],
     ["live/packet", "live/rings"],
-    ["relay", "sharp"],
+    ["relay", "sharp", "compat/watch"],
     ["compat/verbs", "compat/rdmacm", "compat/umad", "compat/host", "compat/mlx5", "cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}

@@ -2,6 +2,7 @@
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 verbena=${VERBENA:-$here/../../build/bin/verbena}
+[ -x "$verbena" ] || verbena=${VERBENA:-verbena} # An installed copy has no build beside it.
 options=$*
 
 # run TITLE ARGUMENT...
