@@ -16,7 +16,8 @@
 #include <unistd.h>
 
 static const uint64_t longest_spin_ns = 200 * VB_NS_PER_US;
-static const uint64_t shortest_nap_ns = 10 * VB_NS_PER_US;
+static const uint64_t shortest_nap_ns = 12 * VB_NS_PER_US;
+static const uint64_t shortest_watched_nap_ns = 100 * VB_NS_PER_US;
 static const uint64_t longest_nap_ns = 2 * VB_NS_PER_MS;
 static const uint64_t census_period_ns = 4 * VB_NS_PER_MS;
 
@@ -32,6 +33,7 @@ static atomic_bool is_watching;
 /* For the service thread alone. */
 static struct {
     uint64_t worked_ns;
+    uint64_t awake_since_ns; /* 0 during a nap. */
     uint64_t counted_ns;
     bool has_own_core;
 } watch;
@@ -87,21 +89,35 @@ static bool has_own_core(uint64_t now_ns)
     return watch.has_own_core;
 }
 
+/* The scheduler lets a waking thread preempt only after it has been away for as long as it ran, and
+ * one that comes back sooner waits for the next tick. So peers may cut only a long nap short. */
+static uint64_t nap(uint64_t now_ns, uint64_t lull_ns)
+{
+    const uint64_t owed_ns = watch.has_own_core ? 0 : now_ns - watch.awake_since_ns;
+    const uint64_t wanted_ns = lull_ns / LULL_PER_NAP;
+    watch.awake_since_ns = 0;
+    if (wanted_ns >= shortest_watched_nap_ns) {
+        vb_control_lock();
+        const bool is_quiet = vb_cqe_rings_watch();
+        vb_control_unlock();
+        if (!is_quiet) {
+            return now_ns;
+        }
+    }
+    return now_ns + vb_min(vb_max(wanted_ns, owed_ns + shortest_nap_ns), longest_nap_ns);
+}
+
 static uint64_t rest(uint64_t now_ns)
 {
     const uint64_t lull_ns = now_ns - watch.worked_ns;
-    if (lull_ns < longest_spin_ns && has_own_core(now_ns)) {
-        vb_help_peers();
-        for (int i = 0; i < PAUSES_PER_LOOK; i++) {
-            vb_cpu_relax();
-        }
-        return now_ns;
+    if (lull_ns >= longest_spin_ns || !has_own_core(now_ns)) {
+        return nap(now_ns, lull_ns);
     }
-    vb_control_lock();
-    const bool is_quiet = vb_cqe_rings_watch();
-    vb_control_unlock();
-    const uint64_t nap_ns = vb_min(vb_max(lull_ns / LULL_PER_NAP, shortest_nap_ns), longest_nap_ns);
-    return is_quiet ? now_ns + nap_ns : now_ns;
+    vb_help_peers();
+    for (int i = 0; i < PAUSES_PER_LOOK; i++) {
+        vb_cpu_relax();
+    }
+    return now_ns;
 }
 
 uint64_t vb_rings_serve(void)
@@ -113,6 +129,9 @@ uint64_t vb_rings_serve(void)
     if (is_first_look) {
         vb_ask_for_prompt_wakings();
         prctl(PR_SET_TIMERSLACK, 1);
+    }
+    if (watch.awake_since_ns == 0) {
+        watch.awake_since_ns = vb_now_ns();
     }
     bool worked = vb_receive_feeds_serve();
     vb_control_lock();
