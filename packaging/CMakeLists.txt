@@ -16,10 +16,7 @@ foreach(name verbena-cc verbena-sharp)
 endforeach()
 
 # Programs link this one. With lib/verbena on their path they would get our libibverbs too.
-foreach(name libverbena-sharp.so libverbena-sharp.so.1)
-  file(CREATE_LINK verbena/libverbena-sharp.so.1 ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION lib)
-endforeach()
+install(TARGETS verbena-sharp DESTINATION lib)
 
 # These come from the program's own help, which a cross build cannot run.
 if(NOT CMAKE_CROSSCOMPILING)
