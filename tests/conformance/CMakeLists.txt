@@ -2,6 +2,7 @@
 # runs them under `verbena run`, which puts Verbena's in its place.
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 find_library(SYSTEM_LIBIBVERBS ibverbs REQUIRED)
+find_library(SYSTEM_LIBMLX5 mlx5 REQUIRED)
 
 add_library(conformance_runner STATIC fixture/memory.c fixture/runner.c fixture/team.c)
 target_link_libraries(conformance_runner PUBLIC ${CMOCKA_LIBRARY})
@@ -20,3 +21,5 @@ foreach(source ${topics})
     target_link_libraries(conformance-${topic} PRIVATE conformance_fixture)
   endif()
 endforeach()
+target_link_libraries(conformance-dynamic_connections PRIVATE ${SYSTEM_LIBMLX5})
+target_link_libraries(conformance-out_of_order PRIVATE ${SYSTEM_LIBMLX5})

@@ -83,10 +83,9 @@ static void expect_outcome(struct outcome wanted)
         assert_int_equal(ibv_wc_read_opcode(tag_cq), wanted.opcode);
         assert_int_equal(ibv_wc_read_wc_flags(tag_cq), wanted.flags);
         assert_int_equal(ibv_wc_read_byte_len(tag_cq), wanted.length);
-    }
-    if (wanted.tag != 0) {
-        assert_int_equal(info.tag, wanted.tag);
-        assert_int_equal(info.priv, CONTEXT);
+        const bool is_match = (wanted.flags & IBV_WC_TM_MATCH) != 0;
+        assert_int_equal(info.tag, is_match ? wanted.tag : 0);
+        assert_int_equal(info.priv, is_match ? CONTEXT : 0);
     }
     ibv_end_poll(tag_cq);
 }
@@ -206,7 +205,7 @@ static void unexpected_message_lands_whole_in_a_plain_receive(void)
         complete(sender, message(IBV_TMH_NO_TAG, 41, row->length), IBV_WC_SUCCESS);
     }
     if (turn_of(receiver)) {
-        expect_received(100, 0, 16 + row->length, 42);
+        expect_received(100, 0, 16 + row->length, 0);
         expect_pattern(receiver->buffer + 16, row->length, 42);
         expect_outcome(
             (struct outcome){101, IBV_WC_SUCCESS, IBV_WC_TM_NO_TAG, 0, 16 + row->length, 0});
@@ -242,11 +241,11 @@ static void new_tags_wait_until_the_program_has_seen_every_unexpected_message(vo
         post_receive(receiver, 101, 0, KIB);
     }
     if (send_eager(2, 8)) {
-        expect_received(100, 0, 24, 2);
+        expect_received(100, 0, 24, 0);
         add_tag(2, 2, UINT64_MAX, 8);
     }
     if (send_eager(2, 8)) {
-        expect_received(101, 0, 24, 2);
+        expect_received(101, 0, 24, 0);
         synchronize(1, IBV_WC_TM_SYNC_REQ);
     }
     if (send_eager(1, 8)) {

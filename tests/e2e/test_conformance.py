@@ -9,7 +9,7 @@ from harness import REPOSITORY, wait_until
 
 ALL_TOPICS = {source.stem for source in (REPOSITORY / "tests/conformance").glob("*.c")}
 # The others need fabrics of their own.
-TOPICS = sorted(ALL_TOPICS - {"lowered_limits"})
+TOPICS = sorted(ALL_TOPICS - {"lowered_limits", "dynamic_connections", "out_of_order"})
 BUSY = {"CONFORMANCE_BUSY": "1"}
 PACKETS = {"CONFORMANCE_PACKETS": "1"}
 
@@ -103,6 +103,24 @@ def test_lowered_limits(start_fabric, path):
     )
     options = ("--path", path, "--limit", limits, "--memlock", "ulimit", "--fast-timers", "100000")
     run_topic(start_fabric, "lowered_limits", Setting(options, None))
+
+
+@pytest.mark.parametrize("name", ["mapped", "ethernet", "paced", "packet"])
+def test_dynamic_connections(start_fabric, name):
+    usual = SETTINGS[name]
+    setting = Setting((*usual.options, "--direct-verbs"), None, usual.environment)
+    run_topic(start_fabric, "dynamic_connections", setting)
+
+
+def test_out_of_order_placement(sandbox, start_fabric):
+    fabric = start_fabric("pair", "--adapter", "connectx-8", "--direct-verbs")
+    sandbox.run("verbena", "link", "drop", "--name", fabric.name, "node1/mlx5_0", "--reorder", "20%")
+    expect_passed(fabric.run("node1", "conformance-out_of_order", check=False))
+
+
+def test_no_out_of_order_placement_before_connectx_8(start_fabric):
+    setting = Setting(("--direct-verbs",), None, {"CONFORMANCE_OLDER_ADAPTER": "1"})
+    run_topic(start_fabric, "out_of_order", setting)
 
 
 def test_a_given_limit_on_locked_memory_stops_a_real_client(sandbox):

@@ -83,7 +83,10 @@ static void open_tagged_receive(const struct arrival *arrival)
     open->queue = ring->number;
     open->tagging.queue = arrival->list->number;
     open->tagging.wc_flags = IBV_WC_TM_MATCH | IBV_WC_TM_DATA_VALID;
-    open->tagging.outcome.wr_id = arrival->buffer.wr_id;
+    open->tagging.outcome =
+        (struct vb_tagged_outcome){.wr_id = arrival->buffer.wr_id,
+                                   .tag = be64toh(arrival->headers.tag.tag),
+                                   .context = be32toh(arrival->headers.tag.app_ctx)};
     atomic_store(&receiver->record->slot_in_use, vb_slot_in_use(&open->taken));
 }
 
@@ -96,10 +99,11 @@ static void report_match(const struct arrival *arrival)
     struct vb_completion_draft draft = {.header.qpn = receiver->number};
     tagging->wc_flags = IBV_WC_TM_MATCH;
     vb_tagging_apply(tagging, &draft);
-    tagging->wc_flags = IBV_WC_TM_DATA_VALID;
     vb_cq_complete((struct vb_cq_address){slice, vb_slice_at(slice, receiver->record->receive_cq),
                                           receiver->visit.peer->record},
                    &draft, false);
+    tagging->wc_flags = IBV_WC_TM_DATA_VALID;
+    tagging->outcome = (struct vb_tagged_outcome){0};
 }
 
 static enum ibv_wc_status place_eager(const struct arrival *arrival)
@@ -156,8 +160,8 @@ static enum ibv_wc_status begin_rendezvous(const struct arrival *arrival)
 
 static enum ibv_wc_status match(struct arrival *arrival)
 {
-    const struct vb_tagging *tagging = &arrival->open->tagging;
-    arrival->index = vb_tag_list_match(arrival->list, tagging->outcome.tag, &arrival->buffer);
+    const uint64_t tag = be64toh(arrival->headers.tag.tag);
+    arrival->index = vb_tag_list_match(arrival->list, tag, &arrival->buffer);
     if (arrival->index == VB_NO_TAG) {
         const enum ibv_wc_status status = place_unexpected(arrival);
         if (status != IBV_WC_SUCCESS) {
@@ -203,8 +207,7 @@ __attribute__((noinline)) enum ibv_wc_status vb_deliver_tagged(const struct vb_d
     const struct ibv_tmh *header = &arrival.headers.tag;
     const bool has_tag = start.length >= sizeof *header &&
                          (header->opcode == IBV_TMH_EAGER || header->opcode == IBV_TMH_RNDV);
-    arrival.open->tagging = (struct vb_tagging){
-        .outcome = {.tag = be64toh(header->tag), .context = be32toh(header->app_ctx)},
-        .opcode = has_tag ? IBV_WC_TM_RECV : IBV_WC_TM_NO_TAG};
+    arrival.open->tagging =
+        (struct vb_tagging){.opcode = has_tag ? IBV_WC_TM_RECV : IBV_WC_TM_NO_TAG};
     return has_tag ? match(&arrival) : place(*delivery, arrival.open);
 }

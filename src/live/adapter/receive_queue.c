@@ -35,7 +35,7 @@ static struct slot *slot_at(const struct vb_receive_queue *queue, uint32_t index
 bool vb_receive_queue_init(struct vb_receive_queue *queue, uint32_t number, uint32_t pd,
                            uint32_t depth, uint32_t max_sge)
 {
-    const uint32_t size = 1U << vb_log2_up(depth + 2 * VB_RECEIVE_LOOKAHEAD);
+    const uint32_t size = 1U << vb_log2_up(depth + vb_min(depth, 2 * VB_RECEIVE_LOOKAHEAD));
     const uint32_t sge_bytes = max_sge * sizeof(struct ibv_sge);
     const uint32_t stride = sizeof(struct vb_receive) + sge_bytes;
     *queue = (struct vb_receive_queue){

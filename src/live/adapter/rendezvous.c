@@ -22,8 +22,7 @@ static void end_receive(const struct vb_srq *srq, uint32_t qpn, uint64_t id,
                         enum ibv_wc_status status)
 {
     const struct vb_rendezvous_headers *headers = &srq->tags->list->tags[(uint32_t)id].rendezvous;
-    const struct vb_tagged_outcome outcome = {.tag = be64toh(headers->tag.tag),
-                                              .context = be32toh(headers->tag.app_ctx)};
+    const struct vb_tagged_outcome outcome = {0};
     const struct vb_completion_draft draft = {
         .header = {.queue = srq->tags->buffers.number,
                    .qpn = qpn,

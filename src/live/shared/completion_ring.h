@@ -51,7 +51,7 @@ struct vb_datagram_source {
 /* Of every completion of a tag-matching queue. */
 struct vb_tagged_outcome {
     uint64_t wr_id; /* Unless it ends a receive. */
-    uint64_t tag;
+    uint64_t tag;   /* These two are 0 without IBV_WC_TM_MATCH, as on a ConnectX. */
     uint32_t context;
     bool is_unfetched; /* A rendezvous that the program must finish. */
 };
