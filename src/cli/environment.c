@@ -1,6 +1,7 @@
 #include "cli/environment.h"
 
 #include "cli/inherited.h"
+#include "debug/variables.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -33,8 +34,7 @@ bool vb_find_libraries(char folder[PATH_MAX], struct vb_error *error)
     return true;
 }
 
-/* Puts `item` first in a list that colons divide, unless it is already there. */
-static bool prepend(const char *variable, const char *item)
+bool vb_environment_prepend(const char *variable, const char *item)
 {
     const char *list = getenv(variable);
     const size_t length = strlen(item);
@@ -59,10 +59,11 @@ static bool preload(const char *libraries, const char *name)
 {
     /* LD_PRELOAD is split at spaces too, but LD_LIBRARY_PATH is not. */
     if (strchr(libraries, ' ') != NULL) {
-        return prepend("LD_LIBRARY_PATH", libraries) && prepend("LD_PRELOAD", name);
+        return vb_environment_prepend("LD_LIBRARY_PATH", libraries) &&
+               vb_environment_prepend("LD_PRELOAD", name);
     }
     char path[PATH_MAX];
-    return vb_path_join(path, libraries, name) && prepend("LD_PRELOAD", path);
+    return vb_path_join(path, libraries, name) && vb_environment_prepend("LD_PRELOAD", path);
 }
 
 static bool offer_sharp(const char *libraries)
@@ -71,6 +72,13 @@ static bool offer_sharp(const char *libraries)
     return preload(libraries, "libverbena-sharp-mpi.so") &&
            vb_path_join(plugin, libraries, "libnccl-net-verbena.so") &&
            setenv("NCCL_NET_PLUGIN", plugin, 0) == 0 && setenv("NCCL_COLLNET_ENABLE", "1", 0) == 0;
+}
+
+/* Valgrind would otherwise replace that library's free() along with libc's. */
+static bool watch_frees(const char *libraries)
+{
+    return preload(libraries, "libverbena-frees.so") &&
+           setenv("VALGRIND_OPTS", "--soname-synonyms=somalloc=nouserintercepts", 0) == 0;
 }
 
 /* NCCL takes ranks with one host id for neighbours, and leaves the network out between them. */
@@ -97,17 +105,18 @@ bool vb_environment_enter(const char *folder, const struct vb_fabric *fabric,
         return vb_fail_usage(error, "%s is on another machine; run its commands there", host->name);
     }
     char libraries[PATH_MAX];
-    if (!vb_find_libraries(libraries, error)) {
+    if (!vb_find_libraries(libraries, error) || !vb_inherited_restore(fabric, error)) {
         return false;
     }
     /* A program built with AddressSanitizer otherwise refuses to run behind any preload. */
-    bool stored = prepend("ASAN_OPTIONS", "verify_asan_link_order=0") &&
+    bool stored = vb_environment_prepend("ASAN_OPTIONS", "verify_asan_link_order=0") &&
                   setenv(VB_ENV_FABRIC, folder, 1) == 0 && name_host(fabric, host) &&
-                  steer_clear_of_devx() && vb_inherited_restore(&fabric->settings);
+                  steer_clear_of_devx();
     for (size_t i = 0; stored && i < VB_COUNT(preloaded); i++) {
         stored = preload(libraries, preloaded[i]);
     }
-    stored = stored && (getenv(VB_ENV_SHARP) == NULL || offer_sharp(libraries));
+    stored = stored && (getenv(VB_ENV_SHARP) == NULL || offer_sharp(libraries)) &&
+             (getenv(VB_ENV_SANITIZE) == NULL || watch_frees(libraries));
     return stored || vb_fail_errno(error, "cannot set the environment");
 }
 

@@ -6,6 +6,9 @@
 /* The folder of Verbena's libraries. */
 bool vb_find_libraries(char folder[PATH_MAX], struct vb_error *error);
 
+/* Puts `item` first in a list that colons divide, unless it is already there. */
+bool vb_environment_prepend(const char *variable, const char *item);
+
 /* Sets this process's environment, for the programs that it goes on to start. */
 bool vb_environment_enter(const char *folder, const struct vb_fabric *fabric,
                           const struct vb_host *host, struct vb_error *error);

@@ -16,4 +16,4 @@ void vb_inherited_print(FILE *stream);
 bool vb_inherited_store(const struct vb_options *options, struct vb_fabric_settings *settings,
                         struct vb_error *error);
 /* Puts the fabric's into this process's environment, unless a command has chosen otherwise. */
-bool vb_inherited_restore(const struct vb_fabric_settings *settings);
+bool vb_inherited_restore(const struct vb_fabric *fabric, struct vb_error *error);

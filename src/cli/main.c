@@ -16,7 +16,7 @@ static const struct command commands[] = {
     {"run", "[OPTION...] -- COMMAND...",
      "Run a command on a host, in a private fabric unless it joins one",
      VB_TAKES(VB_OPTIONS_SHAPE, VB_OPTIONS_INHERITED, VB_OPTION_NAME, VB_OPTION_HOST,
-              VB_OPTION_HOSTS, VB_OPTION_RECORD),
+              VB_OPTION_HOSTS, VB_OPTION_RECORD, VB_OPTION_OUTPUT, VB_OPTION_JSON),
      VB_OPERANDS_COMMAND, vb_command_run},
     {"ssh", "[OPTION...] [SSH-OPTION...] HOST [COMMAND...]",
      "Stand in for ssh, so that a launcher such as mpirun can reach hosts",

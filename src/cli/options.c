@@ -61,6 +61,13 @@ static const struct {
     [VB_OPTION_FAST_TIMERS] = {"--fast-timers", "N", "make the retry timers N times shorter"},
     [VB_OPTION_EXPLAIN] = {"--explain", NULL, "say why each call or completion failed"},
     [VB_OPTION_SHARP] = {"--sharp", NULL, "reduce MPI's and NCCL's all-reduces in the switches"},
+    [VB_OPTION_SANITIZE] = {"--sanitize", NULL,
+                            "be as awkward as an adapter may, and report misuse of verbs"},
+    [VB_OPTION_SANITIZE_SEED] = {"--seed", "N", "of the sanitizer's choices (default: 1)"},
+    [VB_OPTION_STRICT] = {"--strict", NULL, "take the sanitizer's notes for errors"},
+    [VB_OPTION_INJECT] = {"--inject", "LIST",
+                          "faults, as in ibv_reg_mr=ENOMEM@3, send=RETRY_EXC_ERR@9, fatal@1s"},
+    [VB_OPTION_TRACE_VERBS] = {"--trace-verbs", NULL, "write each verbs call to stderr"},
     [VB_OPTION_RATE] = {"--rate", "RATE", "to degrade to: Gb/s, or as in 1x, EDR or 2xHDR"},
     [VB_OPTION_TIMES] = {"--count", "N", "how often to flap (default: until interrupted)"},
     [VB_OPTION_DOWN_TIME] = {"--down", "TIME", "how long a flap stays down (default: 500ms)"},
@@ -145,8 +152,10 @@ static bool read_option(struct vb_options *options, char ***words, const enum vb
     if (value == NULL || strcmp(value, "--") == 0) {
         return vb_fail_usage(error, "%s needs a value: %s", name, table[option].help);
     }
-    if (option == VB_OPTION_LIMIT) {
-        return extend(options, option, options->limits, value, error);
+    if (option == VB_OPTION_LIMIT || option == VB_OPTION_INJECT) {
+        return extend(options, option,
+                      option == VB_OPTION_LIMIT ? options->limits : options->injections, value,
+                      error);
     }
     options->value[option] = value;
     return true;

@@ -30,6 +30,11 @@ enum vb_option {
     /* These hold for a command and all that it starts, or for every command on a new fabric. */
     VB_OPTION_EXPLAIN,
     VB_OPTION_SHARP,
+    VB_OPTION_SANITIZE,
+    VB_OPTION_SANITIZE_SEED,
+    VB_OPTION_STRICT,
+    VB_OPTION_INJECT,
+    VB_OPTION_TRACE_VERBS,
     /* These do not. */
     VB_OPTION_NAME,
     VB_OPTION_HOST,
@@ -86,7 +91,9 @@ enum vb_option {
         VB_OPTION_TIME_SCALE, VB_OPTION_SM, VB_OPTION_ROUTING, VB_OPTION_LMC,             \
         VB_OPTION_PARTITIONS, VB_OPTION_SL2VL, VB_OPTION_SWEEP_DELAY, VB_OPTION_SCENARIO, \
         VB_OPTION_DIRECT_VERBS, VB_OPTION_LIMIT, VB_OPTION_MEMLOCK, VB_OPTION_FAST_TIMERS
-#define VB_OPTIONS_INHERITED VB_OPTION_EXPLAIN, VB_OPTION_SHARP
+#define VB_OPTIONS_INHERITED                                                         \
+    VB_OPTION_EXPLAIN, VB_OPTION_SHARP, VB_OPTION_SANITIZE, VB_OPTION_SANITIZE_SEED, \
+        VB_OPTION_STRICT, VB_OPTION_INJECT, VB_OPTION_TRACE_VERBS
 #define VB_OPTIONS_MACHINES VB_OPTION_HOSTS, VB_OPTION_KEY, VB_OPTION_VXLAN, VB_OPTION_UDP_PORT
 #define VB_OPTIONS_FAULT VB_OPTION_NAME, VB_OPTION_NO_WAIT
 
@@ -109,6 +116,7 @@ struct vb_options {
     char **command;                        /* Ends with NULL, and may be empty. */
     /* Where the values of a repeated list are joined. */
     char limits[VB_LIST_BYTES_MAX + 1];
+    char injections[VB_LIST_BYTES_MAX + 1];
 };
 
 /* `words` ends with NULL. `taken` is from VB_TAKES(). */

@@ -4,6 +4,7 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/findings.h"
 #include "cli/inherited.h"
 #include "cli/plan.h"
 #include "cli/ranks.h"
@@ -47,11 +48,16 @@ static bool watch(const struct vb_options *options, struct vb_run_watcher *watch
                   const char *folder, const struct vb_fabric *fabric, int *wait_status,
                   struct vb_error *error)
 {
-    if (watcher != NULL && !watcher->begin(watcher, folder, fabric, error)) {
+    struct vb_collection findings;
+    if (!vb_collection_begin(&findings, options, folder, error)) {
         return false;
     }
-    const bool ran = supervise(options, folder, fabric, wait_status, error);
-    return (watcher == NULL || watcher->end(watcher, error)) && ran;
+    bool ran = watcher == NULL || watcher->begin(watcher, folder, fabric, error);
+    if (ran) {
+        ran = supervise(options, folder, fabric, wait_status, error);
+        ran = (watcher == NULL || watcher->end(watcher, error)) && ran;
+    }
+    return vb_collection_end(&findings, ran ? wait_status : NULL, error) && ran;
 }
 
 static int run_in_existing(const struct vb_options *options, struct vb_run_watcher *watcher)
@@ -59,10 +65,12 @@ static int run_in_existing(const struct vb_options *options, struct vb_run_watch
     char folder[PATH_MAX];
     struct vb_error error;
     const struct vb_fabric *fabric = vb_running_open(options, folder, &error);
-    if (fabric == NULL || !vb_plan_matches(options, fabric, &error)) {
+    if (fabric == NULL || !vb_plan_matches(options, fabric, &error) ||
+        !vb_inherited_restore(fabric, &error)) {
         return vb_error_report(&error);
     }
-    if (options->value[VB_OPTION_HOSTS] != NULL || watcher != NULL) {
+    if (options->value[VB_OPTION_HOSTS] != NULL || watcher != NULL ||
+        vb_collection_is_wanted(options)) {
         int wait_status = 0;
         return watch(options, watcher, folder, fabric, &wait_status, &error)
                    ? vb_child_mirror(wait_status)
