@@ -61,6 +61,45 @@ static void a_datagram_from_a_ring_names_its_sender(void)
     }
 }
 
+enum {
+    CROWD = 4,
+    DATAGRAMS_EACH = 500,
+    LONG_DATAGRAM = 1000,
+};
+
+/* One sender that is slow over a datagram is overtaken by the others. */
+static void datagrams_from_a_crowd_complete_in_the_order_of_the_ring(void)
+{
+    const struct shape shape = {
+        .type = IBV_QPT_UD, .depth = CROWD * DATAGRAMS_EACH, .length = (size_t)4 * MIB};
+    const size_t room = GRH_BYTES + LONG_DATAGRAM;
+    struct end *senders[CROWD];
+    start_team(CROWD + 1);
+    struct end *receiver = new_end(0, shape);
+    struct rings rings = open_rings(receiver);
+    for (int i = 0; i < CROWD; i++) {
+        senders[i] = new_end(i + 1, shape);
+        introduce(senders[i], receiver);
+    }
+    struct end *own = my_rank() == 0 ? receiver : senders[my_rank() - 1];
+    bring_up(own);
+    for (uint32_t i = 0; own == receiver && i < shape.depth; i++) {
+        post_receive_wqe(&rings, span(receiver, i * room, room));
+    }
+    meet();
+    for (uint32_t i = 0; own != receiver && i < DATAGRAMS_EACH; i++) {
+        struct ibv_send_wr *wr = request(own, IBV_WR_SEND_WITH_IMM, 0, LONG_DATAGRAM);
+        wr->imm_data = my_rank() * DATAGRAMS_EACH + i;
+        fill_pattern(own->buffer, LONG_DATAGRAM, wr->imm_data);
+        complete(own, wr, IBV_WC_SUCCESS);
+    }
+    for (uint32_t i = 0; own == receiver && i < shape.depth; i++) {
+        const struct mlx5_cqe64 cqe = expect_cqe(&rings, MLX5_CQE_RESP_SEND_IMM, (uint16_t)i);
+        expect_pattern(receiver->buffer + i * room + GRH_BYTES, LONG_DATAGRAM, cqe.imm_inval_pkey);
+    }
+    meet();
+}
+
 static void an_empty_ring_is_not_ready(void)
 {
     struct end *sender = new_pair((struct shape){0});
@@ -142,6 +181,7 @@ int main(int argc, char **argv)
     static const struct test tests[] = {
         {TEST(a_receive_counts_from_the_moment_that_it_is_recorded), ROWS(transports)},
         {TEST(a_datagram_from_a_ring_names_its_sender)},
+        {TEST(datagrams_from_a_crowd_complete_in_the_order_of_the_ring), .rounds = 2},
         {TEST(an_empty_ring_is_not_ready)},
         {TEST(a_stopped_receiver_holds_up_no_datagrams)},
         {TEST(shared_receives_are_taken_in_the_order_of_their_list)},

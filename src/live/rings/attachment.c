@@ -1,5 +1,7 @@
 #include "live/rings/attachment.h"
 
+#include "live/memory/keys.h"
+
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -52,4 +54,24 @@ bool vb_attachment_map(struct vb_attachment *attachment, size_t count, const siz
         next += vb_round_up(sizes[i], vb_self.page_size);
     }
     return true;
+}
+
+struct vb_key_record *vb_attachment_open_key(const void *memory, size_t bytes, uint32_t pd,
+                                             unsigned access)
+{
+    struct vb_key_record *key = vb_key_take(VB_KEY_REGION, pd);
+    if (key != NULL) {
+        key->address = (uint64_t)memory;
+        key->iova = key->address;
+        key->length = bytes;
+        key->access = access;
+        atomic_store(&key->key, vb_key_of(key));
+    }
+    return key;
+}
+
+void vb_attachment_close_key(struct vb_key_record *key)
+{
+    atomic_store(&key->key, 0);
+    vb_key_return(key);
 }

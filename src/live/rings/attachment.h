@@ -25,6 +25,11 @@ void *vb_attach(struct vb_object *object, size_t size, void (*release)(struct vb
 bool vb_attachment_map(struct vb_attachment *attachment, size_t count, const size_t *sizes,
                        void **parts);
 
+/* A key through which requests reach such memory, or NULL. */
+struct vb_key_record *vb_attachment_open_key(const void *memory, size_t bytes, uint32_t pd,
+                                             unsigned access);
+void vb_attachment_close_key(struct vb_key_record *key);
+
 /* A doorbell record holds counters, each stored after the entries that it counts. */
 static inline uint32_t vb_doorbell_record_read(const __be32 *record)
 {

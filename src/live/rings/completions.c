@@ -1,6 +1,7 @@
 #include "live/rings/completions.h"
 
 #include "live/adapter/rings.h"
+#include "live/rings/queue_pair.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -112,6 +113,9 @@ static bool move_completions(struct vb_cqe_ring *ring)
         facts.time_ns = stamp.time_ns;
         facts.is_receive = (stamp.marks & VB_MARK_RECEIVE) != 0;
         facts.is_solicited = (stamp.marks & VB_MARK_SOLICITED) != 0;
+        if (facts.is_receive) {
+            vb_qp_rings_complete_receive(&facts.wc);
+        }
         if (cq->ignores_overrun || !is_full(ring)) {
             write_entry(ring, &facts);
         } else if (!atomic_exchange(&cq->shared->overrun, true)) {

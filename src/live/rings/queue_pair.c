@@ -1,6 +1,7 @@
 #include "live/rings/queue_pair.h"
 
 #include "live/adapter/dynamic.h"
+#include "live/adapter/numbers.h"
 #include "live/adapter/rings.h"
 #include "live/rings/completions.h"
 #include "live/rings/receives.h"
@@ -40,6 +41,14 @@ void vb_rings_publish(struct vb_qp *qp)
     }
 }
 
+void vb_qp_rings_complete_receive(struct ibv_wc *wc)
+{
+    const struct vb_qp *qp = vb_numbered(wc->qp_num)->qp;
+    if (qp != NULL && qp->type == IBV_QPT_UD && qp->srq == NULL && rings_of(qp) != NULL) {
+        vb_receive_feed_complete(&rings_of(qp)->receives, wc);
+    }
+}
+
 void vb_rings_reset(struct vb_qp *qp)
 {
     vb_rings_publish(qp);
@@ -49,7 +58,7 @@ void vb_rings_reset(struct vb_qp *qp)
     }
 }
 
-/* Requests that wait may have their data in the send ring, so that goes last. */
+/* Requests that wait may have their data in the rings, so their keys go last. */
 static void release_rings(struct vb_object *object)
 {
     struct qp_rings *rings = (struct qp_rings *)object->attachment;
@@ -57,6 +66,7 @@ static void release_rings(struct vb_object *object)
     vb_receive_feed_stop(&rings->receives);
     rings->attachment.release_object(object);
     vb_send_ring_stop(&rings->sends);
+    vb_holding_stop(&rings->receives.holding);
 }
 
 static struct qp_rings *attach(struct vb_qp *qp)
@@ -68,7 +78,7 @@ static struct qp_rings *attach(struct vb_qp *qp)
     return rings;
 }
 
-static bool map(struct qp_rings *rings, struct mlx5dv_qp *shown)
+static bool map(struct qp_rings *rings, struct mlx5dv_qp *shown, void **holding)
 {
     const struct vb_qp *qp = rings->qp;
     shown->sq.wqe_cnt = vb_send_ring_blocks(qp);
@@ -77,7 +87,8 @@ static bool map(struct qp_rings *rings, struct mlx5dv_qp *shown)
     shown->rq.stride = vb_receive_stride(&qp->receives, 0);
     const size_t sizes[] = {(size_t)shown->sq.wqe_cnt * shown->sq.stride,
                             (size_t)shown->rq.wqe_cnt * shown->rq.stride, 2 * sizeof *shown->dbrec,
-                            VB_DOORBELL_OFFSET + 2 * VB_DOORBELL_HALF_BYTES};
+                            VB_DOORBELL_OFFSET + 2 * VB_DOORBELL_HALF_BYTES,
+                            qp->type == IBV_QPT_UD ? vb_holding_bytes(shown->rq.wqe_cnt) : 0};
     void *parts[VB_COUNT(sizes)];
     if (!vb_attachment_map(&rings->attachment, VB_COUNT(sizes), sizes, parts)) {
         return false;
@@ -87,13 +98,18 @@ static bool map(struct qp_rings *rings, struct mlx5dv_qp *shown)
     shown->dbrec = parts[2];
     /* Its size stays 0, which says that there is no BlueFlame buffer to copy whole WQEs to. */
     shown->bf.reg = (char *)parts[3] + VB_DOORBELL_OFFSET;
+    *holding = parts[4];
     return true;
 }
 
 static int start(struct qp_rings *rings)
 {
     struct mlx5dv_qp shown = {0};
-    if (!map(rings, &shown)) {
+    void *memory = NULL;
+    struct vb_holding holding = {0};
+    if (!map(rings, &shown, &memory) ||
+        (memory != NULL &&
+         !vb_holding_start(&holding, memory, shown.rq.wqe_cnt, rings->qp->pd_id))) {
         return ENOMEM;
     }
     rings->sends =
@@ -102,6 +118,7 @@ static int start(struct qp_rings *rings)
                               .doorbell = shown.bf.reg};
     const int error = shown.sq.buf != NULL ? vb_send_ring_start(&rings->sends, rings->qp) : 0;
     if (error != 0) {
+        vb_holding_stop(&holding);
         return error;
     }
     if (shown.rq.buf != NULL) {
@@ -110,7 +127,8 @@ static int start(struct qp_rings *rings)
                                                    .entries = shown.rq.buf,
                                                    .record = &shown.dbrec[MLX5_RCV_DBR],
                                                    .count = shown.rq.wqe_cnt,
-                                                   .stride = shown.rq.stride};
+                                                   .stride = shown.rq.stride,
+                                                   .holding = holding};
         vb_receive_feed_start(&rings->receives);
     }
     rings->shown = shown;

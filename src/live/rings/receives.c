@@ -6,6 +6,7 @@
 #include "live/memory/copy.h"
 #include "live/rings/attachment.h"
 #include "live/rings/wqe.h"
+#include "transport/syndrome.h"
 
 #include <errno.h>
 #include <string.h>
@@ -51,15 +52,40 @@ void vb_receive_feed_reset(struct vb_receive_feed *feed)
         vb_spin_lock(&feeds.lock);
         atomic_store(&feed->queue->ring->fed, 0);
         feed->next = 0;
+        feed->completed = 0;
+        vb_holding_reset(&feed->holding);
         __atomic_store_n(feed->record, 0, __ATOMIC_RELAXED);
         vb_spin_unlock(&feeds.lock);
     }
 }
 
+static const uint8_t *entry_at(const struct vb_receive_feed *feed, uint16_t index)
+{
+    return feed->entries + (size_t)(index % feed->count) * feed->stride;
+}
+
+void vb_receive_feed_complete(struct vb_receive_feed *feed, struct ibv_wc *wc)
+{
+    vb_spin_lock(&feeds.lock);
+    const uint16_t counter = feed->completed++;
+    if (vb_holding_has(&feed->holding, wc->wr_id)) {
+        if (wc->status == IBV_WC_SUCCESS) {
+            struct ibv_sge sges[VB_MAX_SRQ_SGE];
+            const int count =
+                vb_wqe_decode_receive(entry_at(feed, counter), feed->queue->max_sge, sges);
+            wc->status = vb_holding_hand_over(&feed->holding, wc, sges, count);
+            wc->vendor_err = vb_vendor_error(wc->status, true);
+        }
+        vb_holding_free(&feed->holding, wc->wr_id);
+        wc->wr_id = vb_wqe_id(counter, 0);
+    }
+    vb_spin_unlock(&feeds.lock);
+}
+
 /* False while the receive queue is full. */
 static bool post_next(struct vb_receive_feed *feed)
 {
-    const uint8_t *entry = feed->entries + (size_t)(feed->next % feed->count) * feed->stride;
+    const uint8_t *entry = entry_at(feed, feed->next);
     uint16_t following = feed->next + 1;
     if (feed->qp == NULL) {
         struct mlx5_wqe_srq_next_seg link;
@@ -74,7 +100,14 @@ static bool post_next(struct vb_receive_feed *feed)
         .sg_list = sges,
         .num_sge = vb_wqe_decode_receive(entry, feed->queue->max_sge, sges),
     };
+    const bool is_held = feed->holding.buffers != NULL && vb_rings_include(feed->qp->receive_cq);
+    if (is_held && !vb_holding_divert(&feed->holding, &request)) {
+        return false;
+    }
     if (vb_receive_post(feed->queue, &request, &refused) != 0) {
+        if (is_held) {
+            vb_holding_free(&feed->holding, request.wr_id);
+        }
         return false;
     }
     feed->next = following;
@@ -93,8 +126,10 @@ static bool serve(struct vb_receive_feed *feed)
     while (fed != posted && post_next(feed)) {
         fed++;
     }
-    atomic_store_explicit(&shared->fed, fed, memory_order_release);
-    atomic_store_explicit(&shared->is_fed, true, memory_order_relaxed);
+    if (fed != before) {
+        atomic_store_explicit(&shared->fed, fed, memory_order_release);
+        atomic_store_explicit(&shared->is_fed, true, memory_order_relaxed);
+    }
     return fed != before;
 }
 

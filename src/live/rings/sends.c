@@ -68,32 +68,22 @@ static bool widen_stored_requests(struct vb_qp *qp)
     return is_idle;
 }
 
-/* The key allows nothing but local reads. */
-static void open_key(struct vb_send_ring *ring)
-{
-    struct vb_key_record *key = ring->key;
-    key->address = (uint64_t)ring->wqes.bytes;
-    key->iova = key->address;
-    key->length = (uint64_t)ring->wqes.blocks * MLX5_SEND_WQE_BB;
-    ring->wqes.lkey = vb_key_of(key);
-    atomic_store(&key->key, ring->wqes.lkey);
-}
-
 int vb_send_ring_start(struct vb_send_ring *ring, struct vb_qp *qp)
 {
     if (!widen_stored_requests(qp)) {
         return vb_reject(EBUSY, "the queue pair has requests in progress");
     }
+    const size_t bytes = (size_t)ring->wqes.blocks * MLX5_SEND_WQE_BB;
     ring->wqes.qpn = qp->number;
     ring->wqes.transport = transport_of(qp);
     ring->wqes.is_ethernet = vb_fabric_is_ethernet(vb_self.fabric);
     if ((names_its_destination(ring->wqes.transport) &&
          (ring->paths = calloc(VB_KNOWN_PATHS, sizeof *ring->paths)) == NULL) ||
-        (ring->key = vb_key_take(VB_KEY_REGION, qp->pd_id)) == NULL) {
+        (ring->key = vb_attachment_open_key(ring->wqes.bytes, bytes, qp->pd_id, 0)) == NULL) {
         free(ring->paths);
         return ENOMEM;
     }
-    open_key(ring);
+    ring->wqes.lkey = vb_key_of(ring->key);
     ring->qp = qp;
     vb_list_append(&rings, &ring->link);
     return 0;
@@ -103,8 +93,7 @@ void vb_send_ring_stop(struct vb_send_ring *ring)
 {
     if (ring->qp != NULL) {
         vb_list_remove(&ring->link);
-        atomic_store(&ring->key->key, 0);
-        vb_key_return(ring->key);
+        vb_attachment_close_key(ring->key);
         free(ring->paths);
     }
 }
