@@ -1,4 +1,4 @@
-foreach(unit base completion_ring qp_state responder_rules retry route_header)
+foreach(unit base completion_ring qp_state responder_rules retry route_header tag_list)
   add_executable(unit-${unit} ${unit}.c)
   target_link_libraries(unit-${unit} PRIVATE vb_shared vb_transport vb_wire vb_base cmocka)
   add_test(NAME ${unit} COMMAND unit-${unit})
