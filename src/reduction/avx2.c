@@ -9,7 +9,7 @@
 #define AVX2 __attribute__((target("avx2,f16c")))
 #define VECTOR VB_SPECIALIZED AVX2
 /* The hardware's prefetcher stops at the end of each page. */
-#define AHEAD_BYTES 1024
+#define AHEAD_BYTES 2048
 
 VECTOR __m256i pick_64(enum vb_sharp_op op, __m256i a, __m256i b, __m256i bias)
 {
@@ -70,21 +70,6 @@ VECTOR __m256d combine_fp64(enum vb_sharp_op op, __m256d a, __m256d b)
     return _mm256_blendv_pd(result, (__m256d)_mm256_set1_epi64x(VB_NAN_FP64), is_nan);
 }
 
-VECTOR __m128i add_fp16(const char *a, const char *b)
-{
-    const __m256 sum = combine_fp32(VB_SHARP_SUM, _mm256_cvtph_ps(_mm_loadu_si128((void *)a)),
-                                    _mm256_cvtph_ps(_mm_loadu_si128((void *)b)));
-    return _mm256_cvtps_ph(sum, _MM_FROUND_TO_NEAREST_INT);
-}
-
-/* Adds the bf16 values in the upper halves of the lanes, and rounds into the upper halves. */
-VECTOR __m256i add_upper_bf16(__m256i a, __m256i b)
-{
-    const __m256i sum = (__m256i)_mm256_add_ps((__m256)a, (__m256)b);
-    const __m256i is_odd = _mm256_srli_epi32(sum, 16) & _mm256_set1_epi32(1);
-    return _mm256_add_epi32(sum, _mm256_add_epi32(is_odd, _mm256_set1_epi32(0x7fff)));
-}
-
 /* Puts the quiet NaN in the 16-bit lanes where `magnitude` is beyond infinity. */
 VECTOR __m256i with_nans(__m256i result, __m256i magnitude, short nan)
 {
@@ -97,14 +82,45 @@ VECTOR __m256i magnitude_16(__m256i values)
     return values & _mm256_set1_epi16(INT16_MAX);
 }
 
-/* A NaN's lower half is zero here, so rounding leaves it a NaN. */
+/* For sixteen sums that were rounded from `some` and `others`. NaNs are rare enough to branch on.
+ */
+VECTOR __m256i with_quiet_nans(__m256i sums, __m256 some, __m256 others, short nan)
+{
+    return VB_LIKELY(_mm256_movemask_ps(_mm256_cmp_ps(some, others, _CMP_UNORD_Q)) == 0)
+               ? sums
+               : with_nans(sums, magnitude_16(sums), nan);
+}
+
+VECTOR __m256 add_eight_fp16(const char *a, const char *b)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128((void *)a)) +
+           _mm256_cvtph_ps(_mm_loadu_si128((void *)b));
+}
+
+VECTOR __m256i add_fp16(const char *a, const char *b)
+{
+    const __m256 low = add_eight_fp16(a, b);
+    const __m256 high = add_eight_fp16(a + sizeof(__m128i), b + sizeof(__m128i));
+    return with_quiet_nans(_mm256_set_m128i(_mm256_cvtps_ph(high, _MM_FROUND_TO_NEAREST_INT),
+                                            _mm256_cvtps_ph(low, _MM_FROUND_TO_NEAREST_INT)),
+                           low, high, VB_NAN_FP16);
+}
+
+/* A bf16 is the upper half of an fp32. The sums' halves are gathered, so that one pass rounds all
+ * sixteen. A NaN's lower half is zero here, so rounding leaves it a NaN. */
 VECTOR __m256i add_bf16(__m256i a, __m256i b)
 {
     const __m256i upper = _mm256_set1_epi32((int)0xffff0000);
-    const __m256i even = add_upper_bf16(_mm256_slli_epi32(a, 16), _mm256_slli_epi32(b, 16));
-    const __m256i odd = add_upper_bf16(a & upper, b & upper);
-    const __m256i sum = _mm256_srli_epi32(even, 16) | (odd & upper);
-    return with_nans(sum, magnitude_16(sum), VB_NAN_BF16);
+    const __m256 even = (__m256)_mm256_slli_epi32(a, 16) + (__m256)_mm256_slli_epi32(b, 16);
+    const __m256 odd = (__m256)(a & upper) + (__m256)(b & upper);
+    const __m256i kept =
+        _mm256_blend_epi16(_mm256_srli_epi32((__m256i)even, 16), (__m256i)odd, 0xaa);
+    const __m256i dropped =
+        _mm256_blend_epi16((__m256i)even, _mm256_slli_epi32((__m256i)odd, 16), 0xaa);
+    /* An odd value's last bit tips a tie upward. */
+    const __m256i excess = (dropped | (kept & _mm256_set1_epi16(1))) ^ _mm256_set1_epi16(INT16_MIN);
+    const __m256i sum = _mm256_sub_epi16(kept, _mm256_cmpgt_epi16(excess, _mm256_setzero_si256()));
+    return with_quiet_nans(sum, even, odd, VB_NAN_BF16);
 }
 
 /* Floats compare as signed integers do, except that two negative ones compare in reverse. */
@@ -123,9 +139,8 @@ VECTOR __m256i combine(enum vb_sharp_type type, enum vb_sharp_op op, const char 
     const __m256i b = _mm256_loadu_si256((void *)at_b);
     switch (type) {
     case VB_SHARP_FP16:
-        return op == VB_SHARP_SUM
-                   ? _mm256_set_m128i(add_fp16(at_a + 16, at_b + 16), add_fp16(at_a, at_b))
-                   : pick_16_bit_floats(op, a, b, VB_NAN_FP16);
+        return op == VB_SHARP_SUM ? add_fp16(at_a, at_b)
+                                  : pick_16_bit_floats(op, a, b, VB_NAN_FP16);
     case VB_SHARP_BF16:
         return op == VB_SHARP_SUM ? add_bf16(a, b) : pick_16_bit_floats(op, a, b, VB_NAN_BF16);
     case VB_SHARP_FP32:
