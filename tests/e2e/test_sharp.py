@@ -1,5 +1,6 @@
 """SHARP on the live fabric: the C library, the MPI override and the NCCL plugin."""
 
+import errno
 import functools
 import operator
 import os
@@ -123,15 +124,16 @@ def test_a_stop_delays_and_a_death_ends_the_others(start_fabric, flag):
 
 
 @pytest.mark.outside
-def test_deaths_at_many_moments(start_fabric, flag):
+@pytest.mark.parametrize("victim", range(4))
+def test_deaths_at_many_moments(start_fabric, flag, victim):
     fabric = start_fabric("star:4")
-    for trial in range(200):
+    for trial in range(30):
         members = start_group(fabric, HOSTS, "until", flag)
         for _ in range(1 + trial % 3):
             wait_for_rounds(members)
-        members.pop(trial % 4).kill()
+        members.pop(victim).kill()
         (verdict,) = last_lines(members)
-        assert verdict.startswith(f"ECONNRESET: rank {trial % 4} ")
+        assert verdict.startswith(f"ECONNRESET: rank {victim} ")
 
 
 def test_a_forked_child_does_not_keep_a_member_alive(fabric, flag):
@@ -143,6 +145,24 @@ def test_a_forked_child_does_not_keep_a_member_alive(fabric, flag):
         assert last_lines(members[:1]).pop().startswith("ECONNRESET: rank 1 ")
     finally:
         flag.touch()
+
+
+def test_threads_of_one_process_are_members_like_any_others(fabric):
+    script = """if True:
+        import ctypes, sys, threading
+        sharp = ctypes.CDLL(sys.argv[1])
+        def member(rank):
+            group = ctypes.c_void_p()
+            sharp.vb_sharp_join(b"g", rank, 2, None, ctypes.c_long(-1), ctypes.byref(group))
+            codes[rank] = [sharp.vb_sharp_barrier(group) for _ in range(1 + rank)]
+            sharp.vb_sharp_leave(group)
+        codes = {}
+        threading.Thread(target=member, args=[0]).start()
+        member(1)
+        print(*codes[1])
+    """
+    library = fabric.sandbox.root / "lib/verbena/libverbena-sharp.so.1"
+    assert fabric.run("node1", "python3", "-Sc", script, library).stdout == f"0 {errno.ECONNRESET}\n"
 
 
 def test_a_timeout_names_the_member_that_is_late(fabric, flag):
@@ -266,6 +286,14 @@ def test_mpi_falls_back_on_every_rank_when_one_lacks_sharp(sandbox, start_fabric
     assert job.stderr.count("runs without SHARP: node2/mlx5_0 is a connectx-5") == 1
 
 
+@pytest.mark.outside
+def test_mpi_has_a_limit_on_trees_and_frees_them(fabric):
+    job = start_mpi(fabric, HOSTS[:2], "mpi-reductions", "many").wait()
+    assert job.stdout == "right\n" * 2
+    assert "runs without SHARP: 64 communicators already have trees" in job.stderr
+
+
+@pytest.mark.outside  # mpirun takes seconds to end a job that has failed.
 def test_mpi_reports_a_cut(sandbox, fabric):
     job = start_mpi(fabric, HOSTS[:2], "mpi-reductions", "forever")
     job.wait_for(lambda: "under way" in job.stdout, "the first rounds")

@@ -1,5 +1,5 @@
 /* An MPI program that knows nothing of Verbena. `mpi-reductions all` checks MPI_Allreduce against
- * MPI_Iallreduce; `sum COUNT` makes one all-reduce; `forever` goes on until one fails. */
+ * MPI_Iallreduce; `sum COUNT` makes one all-reduce; `many` makes communicators; `forever` goes on until one fails. */
 #include "require.h"
 
 #include <mpi.h>
@@ -122,6 +122,25 @@ static void cross_a_message(void)
     MPI_Type_free(&sparse);
 }
 
+static void use_many_communicators(void)
+{
+    MPI_Comm all[100];
+    for (int round = 0; round < 2; round++) {
+        for (int index = 0; index < 100; index++) {
+            MPI_Comm_dup(MPI_COMM_WORLD, &all[index]);
+            sum(COUNT, filled(COUNT, input), all[index]);
+        }
+        for (int index = 0; index < 100; index++) {
+            MPI_Comm_free(&all[index]);
+        }
+    }
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (char line[512]; fgets(line, sizeof line, maps) != NULL;) {
+        REQUIRE(strstr(line, "memfd:verbena-sharp") == NULL);
+    }
+    fclose(maps);
+}
+
 static int *hidden;
 
 static void reveal(int signal_number)
@@ -157,6 +176,8 @@ int main(int argc, char **argv)
         cross_a_message();
         hide_a_buffer();
         sum(COUNT, filled(COUNT, input), MPI_COMM_WORLD);
+    } else if (strcmp(argv[1], "many") == 0) {
+        use_many_communicators();
     } else {
         for (int round = 0; sum(COUNT, filled(COUNT, input), MPI_COMM_WORLD) == 0; round++) {
             if (round == 10 && rank == 0) {

@@ -17,13 +17,17 @@
 #define JOIN_TIMEOUT_US 120000000
 /* A peer may need this rank's MPI to finish a message before it can come. */
 #define PROGRESS_INTERVAL_US 200
+/* Each group holds a descriptor, and some programs make communicators by the thousand. */
+#define MOST_GROUPS 64
 
 static int group_key;
 static bool has_key;
+static atomic_int group_count;
 
 static int leave(VB_UNUSED vb_mpi_handle communicator, VB_UNUSED int key, void *group,
                  VB_UNUSED void *extra)
 {
+    group_count -= group != NULL;
     vb_sharp_leave(group);
     return 0;
 }
@@ -36,7 +40,7 @@ static void make_key(void)
 struct ballot {
     uint64_t objection; /* Greatest for the lowest rank that has one. */
     uint64_t number;    /* Random, to name the group. */
-    uint64_t host;      /* This and its complement agree only if all ranks share a host. */
+    uint64_t host;      /* The greatest and, by its complement, the least. */
     uint64_t not_host;
 };
 
@@ -57,6 +61,9 @@ static bool all_agree(vb_mpi_handle communicator, int rank, int code, struct bal
 
 static int survey(struct ballot *ballot)
 {
+    if (group_count >= MOST_GROUPS) {
+        return vb_refuse(EMFILE, "%d communicators already have trees", MOST_GROUPS);
+    }
     struct vb_placement placement = {.fabric = NULL};
     const int code = vb_locate_member(&placement, NULL, &(uint32_t){0});
     if (placement.fabric != NULL) {
@@ -93,6 +100,7 @@ static struct vb_sharp_group *form_group(vb_mpi_handle communicator)
         return NULL;
     }
     vb_sharp_set_timeout(group, VB_SHARP_FOREVER);
+    group_count++;
     return group;
 }
 
