@@ -10,6 +10,10 @@ include_directories(${PROJECT_SOURCE_DIR}/include)
 add_executable(sharp-member member.c)
 target_link_libraries(sharp-member PRIVATE verbena-sharp)
 
+# docs/sharp.md builds the example too; this puts it under the warnings and the lint.
+add_executable(example-sharp-sum ${PROJECT_SOURCE_DIR}/examples/sharp_sum.c)
+target_link_libraries(example-sharp-sum PRIVATE verbena-sharp)
+
 add_executable(nccl-plugin-order nccl_order.c)
 
 find_package(MPI REQUIRED COMPONENTS C)
