@@ -11,8 +11,9 @@
 #define TOTAL_BYTES (UINT32_C(1) << 29)
 
 /* In the order of enum vb_sharp_type. */
-static const char *const kinds[] = {"int8",   "uint8", "int16", "uint16", "int32", "uint32", "int64",
-                                    "uint64", "fp16",  "bf16",  "fp32",   "fp64",  "memcpy", NULL};
+static const char *const kinds[] = {"int8",   "uint8", "int16",  "uint16", "int32",
+                                    "uint32", "int64", "uint64", "fp16",   "bf16",
+                                    "fp32",   "fp64",  "memcpy", NULL};
 
 int main(int argc, char **argv)
 {

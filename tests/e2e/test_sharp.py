@@ -162,7 +162,9 @@ def test_threads_of_one_process_are_members_like_any_others(fabric):
         print(*codes[1])
     """
     library = fabric.sandbox.root / "lib/verbena/libverbena-sharp.so.1"
-    assert fabric.run("node1", "python3", "-Sc", script, library).stdout == f"0 {errno.ECONNRESET}\n"
+    assert (
+        fabric.run("node1", "python3", "-Sc", script, library).stdout == f"0 {errno.ECONNRESET}\n"
+    )
 
 
 def test_a_timeout_names_the_member_that_is_late(fabric, flag):
@@ -209,16 +211,16 @@ def test_calls_that_differ_are_an_error(fabric):
 
 def test_a_gathering_refuses_intruders_and_leaves_nothing_behind(fabric):
     first = start_member(fabric, "node1", 0, 2, name="lost")
-    first.wait_for(lambda: sockets(fabric), "a socket")
     for rank, size, name, complaint in (
-        (0, 2, "lost", "EEXIST: another rank 0 is gathering a group named lost"),
         (1, 3, "lost", "EINVAL: rank 0 gave the group 2 members, and not 3"),
+        (0, 2, "lost", "EEXIST: another rank 0 is gathering a group named lost"),
         (2, 2, "lost", "EINVAL: a group of 2 has no rank 2"),
         (0, 4097, "big", "EINVAL: a group has 1 to 4096 members, and not 4097"),
         (0, 1, "a/b", "EINVAL: a group's name is 1 to 64 letters, digits, '-', '_' and '.'"),
     ):
         assert last_lines([start_member(fabric, "node2", rank, size, name=name)]) == {complaint}
     first.kill()
+    assert sockets(fabric) == ["sharp-lost"]
     outputs(start_group(fabric, HOSTS[:2], "sum", 1, name="n" * 64))
     assert sockets(fabric) == []
 

@@ -1,5 +1,6 @@
 /* An MPI program that knows nothing of Verbena. `mpi-reductions all` checks MPI_Allreduce against
- * MPI_Iallreduce; `sum COUNT` makes one all-reduce; `many` makes communicators; `forever` goes on until one fails. */
+ * MPI_Iallreduce; `sum COUNT` makes one all-reduce; `many` makes communicators; `forever` goes on
+ * until one fails. */
 #include "require.h"
 
 #include <mpi.h>
