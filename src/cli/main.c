@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 #include <string.h>
 
