@@ -29,6 +29,11 @@ class Run:
             iterations = 16 if "-b" in self.modes else 8
         return (self.tool, "-F", "-n", iterations, "-c", self.transport, *self.modes)
 
+    def lightened(self):
+        """With -a, perftest fills 16 MiB for each queue pair, a byte at a time."""
+        fewer = tuple(mode.replace("-q8", "-q2") for mode in self.modes)
+        return Run(self.tool, self.transport, fewer) if "-a" in self.modes else self
+
     def is_accepted(self):
         _, verb, kind = self.tool.split("_")
         return not (
@@ -63,9 +68,7 @@ def sizes_reported(output):
 
 
 def exchange(fabric, *command):
-    _, client = fabric.between_hosts(
-        *command, env=fabric.sandbox.preloading("hasty_clock", "cheap_rand")
-    )
+    _, client = fabric.perftest(*command)
     return sizes_reported(client.stdout)
 
 
@@ -76,8 +79,14 @@ def check(fabric, run):
     assert fabric.counters("node1")[moved] >= payload
 
 
-@pytest.mark.parametrize("run", ACCEPTED, ids=str)
+@pytest.mark.parametrize("run", [run.lightened() for run in ACCEPTED], ids=str)
 def test_accepted_combination(fabric, run):
+    check(fabric, run)
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize("run", [run for run in ACCEPTED if run != run.lightened()], ids=str)
+def test_every_size_on_eight_queue_pairs(fabric, run):
     check(fabric, run)
 
 
