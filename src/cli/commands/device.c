@@ -198,8 +198,8 @@ static bool act(const struct vb_options *options, const struct vb_fault_target *
     if (action != QUERY) {
         return action == SET ? set(options, target, node, error) : reset(target, node, error);
     }
-    vb_cards_print(target->fabric, node, device != NULL ? node + 1 : target->graph.adapter_count,
-                   options->value[VB_OPTION_JSON] != NULL);
+    vb_cards_print(options, target->fabric, node,
+                   device != NULL ? node + 1 : target->graph.adapter_count);
     return true;
 }
 

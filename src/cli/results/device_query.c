@@ -1,5 +1,6 @@
 #include "cli/results/device_query.h"
 
+#include "cli/results.h"
 #include "live/fabric/health.h"
 #include "ui/page.h"
 
@@ -96,21 +97,16 @@ static json_t *card_json(const struct vb_fabric *fabric, uint32_t node)
                      configuration_json(fabric, card));
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 static void print_port(const json_t *port)
 {
-    printf("  Port %d:    %s, %s", (int)json_integer_value(json_object_get(port, "number")),
-           text_at(port, "link_layer"), text_at(port, "state"));
+    printf("  Port %g:    %s, %s", vb_number_at(port, "number"), vb_text_at(port, "link_layer"),
+           vb_text_at(port, "state"));
     if (json_is_true(json_object_get(port, "link_up"))) {
-        printf(", %g Gb/s on %d lanes", json_real_value(json_object_get(port, "rate_gbps")),
-               (int)json_integer_value(json_object_get(port, "lanes")));
+        printf(", %g Gb/s on %g lanes", vb_number_at(port, "rate_gbps"),
+               vb_number_at(port, "lanes"));
     }
-    const char *peer = text_at(port, "peer");
-    const char *obstacle = text_at(port, "obstacle");
+    const char *peer = vb_text_at(port, "peer");
+    const char *obstacle = vb_text_at(port, "obstacle");
     printf(", %s%s%s%s\n", peer != NULL ? "cabled to " : "no cable", peer != NULL ? peer : "",
            obstacle != NULL ? "; " : "", obstacle != NULL ? obstacle : "");
 }
@@ -118,8 +114,8 @@ static void print_port(const json_t *port)
 static void print_card(const json_t *card)
 {
     printf("%s\n  Model:     %s\n  Firmware:  %s\n  PSID:      %s\n  GUID:      %s\n",
-           text_at(card, "name"), text_at(card, "model"), text_at(card, "firmware"),
-           text_at(card, "board_id"), text_at(card, "guid"));
+           vb_text_at(card, "name"), vb_text_at(card, "model"), vb_text_at(card, "firmware"),
+           vb_text_at(card, "board_id"), vb_text_at(card, "guid"));
     const json_t *ports = json_object_get(card, "ports");
     for (size_t i = 0; i < json_array_size(ports); i++) {
         print_port(json_array_get(ports, i));
@@ -133,24 +129,27 @@ static void print_card(const json_t *card)
             !json_equal(json_object_get(setting, "current"), json_object_get(setting, "next"));
         const char *mark = json_is_true(json_object_get(setting, "writable")) ? "" : "RO";
         printf("  %-2s %-13s %-9s %s\n", pending ? "*" : mark, json_object_iter_key(at),
-               text_at(setting, "current"), text_at(setting, "next"));
+               vb_text_at(setting, "current"), vb_text_at(setting, "next"));
     }
 }
 
-void vb_cards_print(const struct vb_fabric *fabric, uint32_t first, uint32_t end, bool as_json)
+static void print_cards(const json_t *document)
+{
+    const json_t *cards = json_object_get(document, "devices");
+    for (size_t i = 0; i < json_array_size(cards); i++) {
+        fputs(i > 0 ? "\n" : "", stdout);
+        print_card(json_array_get(cards, i));
+    }
+}
+
+void vb_cards_print(const struct vb_options *options, const struct vb_fabric *fabric,
+                    uint32_t first, uint32_t end)
 {
     json_t *cards = json_array();
     for (uint32_t node = first; node < end; node++) {
         json_array_append_new(cards, card_json(fabric, node));
-        if (!as_json) {
-            fputs(node > first ? "\n" : "", stdout);
-            print_card(json_array_get(cards, node - first));
-        }
     }
     json_t *document = json_pack("{si so}", "version", FORMAT_VERSION, "devices", cards);
-    if (as_json) {
-        json_dumpf(document, stdout, JSON_INDENT(2));
-        putchar('\n');
-    }
+    vb_result_show(options, document, print_cards);
     json_decref(document);
 }

@@ -146,7 +146,7 @@ static struct vb_diagnosis process_vm(void)
                    process_vm_writev(getppid(), &spare, 1, &spare, 1, 0) > 0
                ? FINE("reaches another process")
                : LIMITED("for faster copies, allow process_vm_readv and process_vm_writev "
-                         "(Docker: --cap-add SYS_PTRACE)",
+                         "(Docker on an old kernel: --cap-add SYS_PTRACE)",
                          "%m");
 }
 
@@ -213,11 +213,27 @@ static struct vb_diagnosis crc(void)
                : LIMITED("install libisal2 or libdeflate0", "no library, so no packet path");
 }
 
+static struct vb_diagnosis library(const char *soname, const char *advice)
+{
+    return dlopen(soname, RTLD_LAZY) != NULL ? FINE("%s is installed", soname)
+                                             : LIMITED(advice, "there is no %s", soname);
+}
+
 static struct vb_diagnosis dashboard(void)
 {
-    return dlopen("libmicrohttpd.so.12", RTLD_LAZY) != NULL
-               ? FINE("libmicrohttpd is installed")
-               : LIMITED("install libmicrohttpd12 for `verbena ui`", "libmicrohttpd is missing");
+    return library("libmicrohttpd.so.12", "install libmicrohttpd12 for `verbena ui`");
+}
+
+static struct vb_diagnosis capture(void)
+{
+    static const char advice[] = "install libpcap0.8 for `verbena capture`";
+    const struct vb_diagnosis elsewhere = library("libpcap.so.1", advice);
+    return elsewhere.verdict == VB_VERDICT_OK ? elsewhere : library("libpcap.so.0.8", advice);
+}
+
+static struct vb_diagnosis encryption(void)
+{
+    return library("libcrypto.so.3", "install libssl3 for `verbena up --key`");
 }
 
 static struct vb_diagnosis cuda(void)
@@ -261,6 +277,8 @@ static const struct {
     [VB_PROBE_LOCKED_MEMORY] = {"locked_memory", locked_memory},
     [VB_PROBE_CRC] = {"crc", crc},
     [VB_PROBE_DASHBOARD] = {"dashboard", dashboard},
+    [VB_PROBE_CAPTURE] = {"capture", capture},
+    [VB_PROBE_ENCRYPTION] = {"encryption", encryption},
     [VB_PROBE_CUDA] = {"cuda", cuda},
 };
 
