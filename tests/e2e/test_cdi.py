@@ -87,6 +87,11 @@ def test_traffic_passes_between_containers_of_one_tenant(tenants, near, far):
     assert counters[int(near)]["sent_bytes"] >= 40960
 
 
+def test_the_options_of_up_reach_a_container(start_fabric):
+    listing = start_with(start_fabric("--trace-verbs"), "node1", "ibv_devices").wait()
+    assert "ibv_get_device_list" in listing.stderr
+
+
 def test_a_device_that_the_host_lacks_is_reported(fabric):
     listed = fabric.run("node1", "ibv_devices", env={"VERBENA_DEVICE": "mlx5_7"})
     assert "mlx5" not in listed.stdout

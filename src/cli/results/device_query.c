@@ -1,6 +1,6 @@
 #include "cli/results/device_query.h"
 
-#include "cli/results.h"
+#include "cli/results/results.h"
 #include "live/fabric/health.h"
 #include "ui/page.h"
 

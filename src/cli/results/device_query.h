@@ -1,7 +1,7 @@
 /* What `verbena device query` shows of the cards of a running fabric. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/options/options.h"
 
 /* As mlxconfig spells them: by enum vb_link_layer, "IB" and "ETH". Ends with NULL. */
 extern const char *const vb_link_type_names[];
