@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 from dashboard import AWKWARD_NAME, Dashboard, miscabled_plan, start_traffic
-from harness import BUILD, wait_until
+from harness import BUILD, REPOSITORY, Process, wait_until
 
 pytestmark = pytest.mark.outside
 webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
@@ -244,3 +244,7 @@ def test_the_live_page_opens_results(serve, sandbox, browser):
     ):
         browser.driver.find_element("css selector", "[type=file]").send_keys(str(folder / name))
         browser.wait_for(words)
+
+
+def test_the_scripts_agree_with_their_types():
+    Process(["tsc", "-p", REPOSITORY / "src/ui"]).wait()
