@@ -3,6 +3,7 @@
 import pytest
 from gpus import real_driver, stand_in_driver
 from harness import wait_until
+from outside import conda_environment
 from test_conformance import expect_passed
 
 
@@ -70,3 +71,15 @@ def test_a_dmabuf_that_cuda_exports(fabric, sandbox):
 @pytest.mark.gpu
 def test_writes_land_beside_spinning_kernels(fabric, sandbox):
     assert moved_by(fabric, real_driver(sandbox), "gpu-kernels")["gpu"] > 0
+
+
+@pytest.mark.gpu
+def test_ucx_moves_a_kv_cache_between_gpu_buffers(fabric, sandbox):
+    env = real_driver(sandbox) | {"UCX_TLS": "rc,cuda_copy"}
+    env["LD_LIBRARY_PATH"] += f":{conda_environment(sandbox)['LD_LIBRARY_PATH']}"
+    command = ("example-kv-cache", "--memory", "cuda")
+    prefill = fabric.serve("node1", 5600, *command, "prefill", env=env)
+    decode = fabric.run("node2", *command, "decode", "node1", env=env)
+    prefill.wait()
+    assert decode.stdout.count("16777216 bytes, are right") == 4
+    assert fabric.status()["usage"]["moved_bytes"]["gpu"] >= 4 * 16777216

@@ -31,7 +31,6 @@ def start_job(sandbox):
 
 def expect_trained(job, ranks):
     output = job.wait().stdout
-    assert "NET/IB : Using [0]mlx5_0:1/" in output
     assert output.count("collectives are correct") == ranks
     errors = [float(error) for error in re.findall(r"weights are within (\S+)", output)]
     assert len(errors) == ranks and max(errors) < 1e-3
@@ -42,6 +41,7 @@ def expect_trained(job, ranks):
 def test_through_host_memory(start_fabric, start_job, layer):
     fabric = start_fabric("pair", "--link-layer", layer)
     output = expect_trained(start_job(fabric, 2, {"NCCL_NET_GDR_LEVEL": "LOC"}), 2)
+    assert "NET/IB : Using [0]mlx5_0:1/" in output
     assert "via NET/IB/0" in output and "GDRDMA" not in output
     assert fabric.status()["usage"]["moved_bytes"]["gpu"] == 0
     assert fabric.counters("node1")["sent_bytes"] > 3 * 32_000_000
@@ -62,6 +62,13 @@ def test_with_gpudirect(start_fabric, start_job, ranks, options, environment):
     output = expect_trained(start_job(fabric, ranks, GPUDIRECT | environment), ranks)
     assert "via NET/IB/0/GDRDMA" in output
     assert fabric.status()["usage"]["moved_bytes"]["gpu"] > ranks * 3 * 32_000_000
+
+
+def test_switches_reduce_through_the_collnet_plugin(start_fabric, start_job):
+    settings = {"NCCL_ALGO": "allreduce:collnetchain", "NCCL_DEBUG_SUBSYS": "INIT,NET"}
+    job = start_job(start_fabric("star:4"), 4, settings, options=("--sharp",))
+    reduced = re.findall(r"SHARP reduced (\d+) bytes", expect_trained(job, 4))
+    assert sum(map(int, reduced)) > 4 * 32_000_000
 
 
 def test_a_cut_link_fails_the_job(start_fabric, start_job, sandbox):
