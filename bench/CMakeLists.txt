@@ -10,3 +10,6 @@ if(MPI_C_FOUND)
   add_executable(mpi_timing mpi_timing.c)
   target_link_libraries(mpi_timing PRIVATE MPI::MPI_C)
 endif()
+
+add_executable(reduction_speed reduction_speed.c)
+target_link_libraries(reduction_speed PRIVATE vb_reduction)
