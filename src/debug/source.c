@@ -1,7 +1,9 @@
 #include "debug/source.h"
 
 #include "base/compiler.h"
+#include "debug/verb_names.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,6 +14,10 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum {
+    RECENT_PLACES = 64
+};
 
 /* Gives its output, or NULL. With no environment it loads none of Verbena's libraries, and asks no
  * server for debugging information. */
@@ -57,11 +63,19 @@ static bool read_line(FILE *output, char *text, size_t size)
     return read;
 }
 
+/* By name too, since addr2line 2.40 gives the wrong file for some functions of headers. */
 static bool is_in_verbs_header(const struct vb_source *source)
 {
+#define NAME(verb) "ibv_" #verb,
+    static const char *const verbs[] = {VB_EXPORTED_VERBS(NAME) VB_INLINE_VERBS(NAME)};
+    const char *name = source->function + strspn(source->function, "_");
+    for (size_t i = 0; i < VB_COUNT(verbs); i++) {
+        if (strcmp(name, verbs[i]) == 0) {
+            return true;
+        }
+    }
     return strstr(source->file, "infiniband/verbs.h") != NULL ||
-           strstr(source->file, "rdma/rdma_verbs.h") != NULL ||
-           (source->line == 0 && strncmp(source->function, "ibv_", strlen("ibv_")) == 0);
+           strstr(source->file, "rdma/rdma_verbs.h") != NULL;
 }
 
 /* An address is followed by a function and its place, and the same for each that has inlined it. */
@@ -84,7 +98,24 @@ static void read_frames(FILE *output, struct vb_source *source)
     }
 }
 
-struct vb_source vb_source_of(const struct vb_code_place *place)
+/* Without that table, addr2line names the nearest exported function, which is seldom the one. */
+static bool has_symbol_table(const char *module)
+{
+    const int file = open(module, O_RDONLY | O_CLOEXEC);
+    Elf64_Ehdr header = {.e_shnum = 0};
+    Elf64_Shdr section = {.sh_type = SHT_NULL};
+    bool is_read = pread(file, &header, sizeof header, 0) == sizeof header;
+    for (unsigned i = 0; is_read && i < header.e_shnum && section.sh_type != SHT_SYMTAB; i++) {
+        const off_t offset = (off_t)(header.e_shoff + i * sizeof section);
+        is_read = pread(file, &section, sizeof section, offset) == sizeof section;
+    }
+    if (file >= 0) {
+        close(file);
+    }
+    return section.sh_type == SHT_SYMTAB;
+}
+
+static struct vb_source look_up(const struct vb_code_place *place)
 {
     struct vb_source source = {.offset = place->offsets[0]};
     pid_t child = 0;
@@ -94,5 +125,26 @@ struct vb_source vb_source_of(const struct vb_code_place *place)
         fclose(output);
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     }
+    if (source.line == 0 && !has_symbol_table(place->module)) {
+        source.function[0] = '\0';
+    }
     return source;
+}
+
+struct vb_source vb_source_of(const struct vb_code_place *place)
+{
+    static struct {
+        struct vb_code_place place;
+        struct vb_source source;
+    } recent[RECENT_PLACES];
+    static size_t next;
+    for (size_t i = 0; i < RECENT_PLACES; i++) {
+        if (memcmp(&recent[i].place, place, sizeof *place) == 0) {
+            return recent[i].source;
+        }
+    }
+    next = (next + 1) % RECENT_PLACES;
+    recent[next].place = *place;
+    recent[next].source = look_up(place);
+    return recent[next].source;
 }

@@ -19,5 +19,6 @@ struct vb_source {
     uint64_t offset;
 };
 
-/* Asks binutils' addr2line, if it is installed, which takes some milliseconds. */
+/* Asks binutils' addr2line, if it is installed, which takes some milliseconds the first time. It is
+ * for one thread at a time. */
 struct vb_source vb_source_of(const struct vb_code_place *place);

@@ -13,3 +13,7 @@ target_compile_options(misuse-asan PRIVATE -O0 -g -fsanitize=address)
 target_link_options(misuse-asan PRIVATE -fsanitize=address)
 target_link_libraries(misuse PRIVATE debugging_rig)
 target_link_libraries(misuse-asan PRIVATE debugging_rig)
+
+add_executable(injection-rules injection_rules.c)
+target_link_libraries(injection-rules PRIVATE vb_debug cmocka)
+add_test(NAME injection_rules COMMAND injection-rules)

@@ -64,6 +64,22 @@ static void buffer_changed_in_batch(void)
     rig_close(&rig);
 }
 
+/* The last write carries the change, and overwrites whatever the others have brought. */
+static void stream_changed(void)
+{
+    rig_open(&rig);
+    a_write(&request, rig.source, 64, rig.target);
+    for (int i = 0; i < 2; i++) {
+        MUST(ibv_post_send(rig.senders[0], &request.send, &bad_send) == 0);
+    }
+    *(char *)rig.source->addr = (char)!mended;
+    MUST(ibv_post_send(rig.senders[0], &request.send, &bad_send) == 0);
+    for (int i = 0; i < 3; i++) {
+        await(rig.send_cq);
+    }
+    rig_close(&rig);
+}
+
 static void deregistered_in_flight(void)
 {
     static char bytes[64];
@@ -84,11 +100,13 @@ static void deregistered_under_receive(void)
     struct ibv_mr *mr = ibv_reg_mr(rig.pd, bytes, sizeof bytes, ALL_ACCESS); /* 1 */
     a_receive(&request, mr, sizeof bytes);
     MUST(ibv_post_recv(rig.receivers[0], &request.receive, &bad_receive) == 0); /* 2 */
-    if (mended) {
-        struct ibv_qp_attr failed = {.qp_state = IBV_QPS_ERR};
-        MUST(ibv_modify_qp(rig.receivers[0], &failed, IBV_QP_STATE) == 0);
+    if (!mended) {
+        MUST(ibv_dereg_mr(mr) == 0); /* 3 */
     }
-    MUST(ibv_dereg_mr(mr) == 0); /* 3 */
+    MUST(ibv_post_send(rig.senders[0], a_send(&request, rig.source, 8), &bad_send) == 0);
+    await(rig.send_cq);
+    await(rig.receive_cq);
+    MUST(!mended || ibv_dereg_mr(mr) == 0);
     rig_close(&rig);
 }
 
@@ -281,10 +299,10 @@ static void receiver_behind(void)
 static void leak(void)
 {
     rig_open(&rig);
-    struct ibv_cq *cq = ibv_create_cq(rig.context, 1, NULL, NULL, 0); /* 1 */
+    struct ibv_pd *pd = ibv_alloc_pd(rig.context); /* 1 */
     rig_empty(&rig);
     if (mended) {
-        ibv_destroy_cq(cq);
+        ibv_dealloc_pd(pd);
     }
     MUST(ibv_close_device(rig.context) == 0); /* 2 */
 }
@@ -344,6 +362,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         SCENARIO(buffer_changed),
         SCENARIO(buffer_changed_in_batch),
+        SCENARIO(stream_changed),
         SCENARIO(deregistered_in_flight),
         SCENARIO(deregistered_under_receive),
         SCENARIO(freed_in_flight),

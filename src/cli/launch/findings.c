@@ -20,7 +20,6 @@ struct tally {
     uint32_t counts[2][VB_MISUSE_KINDS]; /* Of findings, and of notes. */
     uint32_t totals[2];
     json_t *lists[2];
-    json_t *sources; /* By place, since ranks tell of the same ones. */
 };
 
 static bool wants_json(const struct vb_options *options)
@@ -86,29 +85,21 @@ static json_t *text_or_null(const char *text)
     return vb_result_name(*text != '\0' ? text : NULL);
 }
 
-static json_t *source_json(struct tally *tally, const struct vb_code_place *place)
+static json_t *step_json(const struct vb_misuse_step *step)
 {
-    json_t *known = json_object_getn(tally->sources, (const char *)place, sizeof *place);
-    if (known == NULL) {
-        const struct vb_source source = vb_source_of(place);
-        known = json_pack("{so so so so sI}", "function", text_or_null(source.function), "file",
-                          text_or_null(source.file), "line",
-                          source.line != 0 ? json_integer(source.line) : json_null(), "module",
-                          text_or_null(place->module), "offset", (json_int_t)source.offset);
-        json_object_setn_new_nocheck(tally->sources, (const char *)place, sizeof *place, known);
-    }
-    return known;
+    const struct vb_source source = vb_source_of(&step->place);
+    return json_pack("{so so si so so so so sI}", "what", vb_result_name(step->what), "host",
+                     vb_result_name(step->host), "pid", step->pid, "function",
+                     text_or_null(source.function), "file", text_or_null(source.file), "line",
+                     source.line != 0 ? json_integer(source.line) : json_null(), "module",
+                     text_or_null(step->place.module), "offset", (json_int_t)source.offset);
 }
 
-static json_t *misuse_json(struct tally *tally, const struct vb_misuse *misuse)
+static json_t *misuse_json(const struct vb_misuse *misuse)
 {
     json_t *steps = json_array();
-    for (const struct vb_misuse_step *step = misuse->steps;
-         step < misuse->steps + misuse->step_count; step++) {
-        json_t *entry = json_pack("{so so si}", "what", vb_result_name(step->what), "host",
-                                  vb_result_name(step->host), "pid", step->pid);
-        json_object_update(entry, source_json(tally, &step->place));
-        json_array_append_new(steps, entry);
+    for (uint32_t i = 0; i < misuse->step_count; i++) {
+        json_array_append_new(steps, step_json(&misuse->steps[i]));
     }
     return json_pack("{ss so so so si so}", "kind", vb_misuse_names[misuse->kind], "message",
                      vb_result_name(misuse->message), "program", vb_result_name(misuse->program),
@@ -126,7 +117,7 @@ static bool read_records(const struct vb_collection *collection, struct tally *t
         tally->counts[is_note][misuse.kind]++;
         tally->totals[is_note]++;
         if (wants_json(collection->options)) {
-            json_array_append_new(tally->lists[is_note], misuse_json(tally, &misuse));
+            json_array_append_new(tally->lists[is_note], misuse_json(&misuse));
         }
     }
     return size == 0;
@@ -192,7 +183,7 @@ bool vb_collection_end(struct vb_collection *collection, int *wait_status, struc
         close(collection->file);
         return true;
     }
-    struct tally tally = {.lists = {json_array(), json_array()}, .sources = json_object()};
+    struct tally tally = {.lists = {json_array(), json_array()}};
     const bool is_whole = read_records(collection, &tally);
     close(collection->file);
     sum_up(&tally);
@@ -203,7 +194,6 @@ bool vb_collection_end(struct vb_collection *collection, int *wait_status, struc
     }
     json_decref(tally.lists[0]);
     json_decref(tally.lists[1]);
-    json_decref(tally.sources);
     return written &&
            (is_whole || vb_fail(error, "some findings are lost (is %s full?)", collection->path));
 }

@@ -4,7 +4,6 @@
 #include "compat/watch/schedule.h"
 #include "debug/variables.h"
 #include "live/adapter/explain.h"
-#include "live/adapter/numbers.h"
 #include "live/adapter/service.h"
 #include "transport/syndrome.h"
 
@@ -144,8 +143,7 @@ void vb_faults_at_completion(struct ibv_wc *wc)
         return;
     }
     vb_watch_lock();
-    struct vb_qp *qp = vb_numbered(wc->qp_num)->qp;
-    struct vb_tracked *tracked = qp != NULL ? vb_tracked_find(&qp->verbs.qp_base) : NULL;
+    struct vb_tracked *tracked = vb_tracked_qp(wc->qp_num);
     /* Messages that had come after the failed one would not have been taken. */
     wc->status = tracked != NULL && tracked->flushes_receives ? IBV_WC_WR_FLUSH_ERR
                                                               : status_of_next_receive();
@@ -158,16 +156,6 @@ void vb_faults_at_completion(struct ibv_wc *wc)
         if (tracked != NULL) {
             tracked->flushes_receives = true;
         }
-    }
-    vb_watch_unlock();
-}
-
-void vb_faults_on_reset(struct ibv_qp *qp)
-{
-    vb_watch_lock();
-    struct vb_tracked *tracked = vb_tracked_find(qp);
-    if (tracked != NULL) {
-        tracked->flushes_receives = false;
     }
     vb_watch_unlock();
 }

@@ -33,8 +33,6 @@ void vb_faults_strike(const struct vb_injection *fault, uint32_t adapter);
 bool vb_device_is_unplugged(const struct ibv_device *device);
 /* `verbs` is a context, or an object of one. */
 bool vb_faults_have_unplugged(const void *verbs);
-/* A queue pair that has been reset may receive again. */
-void vb_faults_on_reset(struct ibv_qp *qp);
 
 /* Starts the clock of the faults that have a time. */
 void vb_faults_on_open(struct ibv_context *context);

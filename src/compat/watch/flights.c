@@ -98,7 +98,7 @@ static void inspect(struct vb_flights *flights, struct vb_flight *flight,
     flight->responder = responder != NULL ? responder->visit.process : 0;
     vb_check_keys(flight, request);
     vb_check_completion_room(flights, flight);
-    const struct vb_digest digest = vb_buffers_watch(flight, request);
+    const struct vb_digest digest = vb_buffers_watch(flights, flight, request);
     if (responder != NULL) {
         vb_write_list(flights, flight, request, digest);
     }

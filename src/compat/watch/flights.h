@@ -23,6 +23,7 @@ struct vb_flight {
     bool is_listed;
     uint8_t direction;
     bool is_signalled;
+    bool is_streamed; /* See `stream`. */
     uint8_t forced_status;
 };
 
@@ -39,6 +40,16 @@ struct vb_flights {
     struct vb_flight *all;
     struct vb_request_store requests;
     struct vb_writer *writers[VB_WRITE_DIRECTIONS];
+
+    /* The latest RDMA write. It is streamed once it has been posted again, from and to the same
+     * place, while it was in flight: then each overwrites the last, and only the final one counts.
+     */
+    struct vb_stream {
+        uint64_t from;
+        uint64_t to;
+        uint32_t count;
+        bool is_streamed;
+    } stream;
 
     /* The schedule's. */
     struct vb_list link;

@@ -44,6 +44,7 @@ static void bury(struct vb_tracked *tracked, vb_site site)
 {
     vb_flights_free(tracked->flights);
     free(tracked->receive_sites);
+    free(tracked->lost);
     *tracked = (struct vb_tracked){.verbs = tracked->verbs,
                                    .kind = tracked->kind,
                                    .made = tracked->made,
@@ -152,6 +153,18 @@ int vb_ending_finish(struct vb_ending ending, int error)
     }
     vb_watch_unlock();
     return vb_verb_result(error);
+}
+
+void vb_watch_reset(struct ibv_qp *qp)
+{
+    vb_watch_lock();
+    struct vb_tracked *tracked = vb_tracked_find(qp);
+    if (tracked != NULL) {
+        tracked->flushes_receives = false;
+        free(tracked->lost);
+        tracked->lost = NULL;
+    }
+    vb_watch_unlock();
 }
 
 struct vb_ending vb_region_change_begin(struct ibv_mr *mr)

@@ -18,6 +18,9 @@ struct vb_ending {
 struct vb_ending vb_ending_begin(const char *verb, enum vb_kind kind, void *verbs);
 int vb_ending_finish(struct vb_ending ending, int error);
 
-/* And these around ibv_rereg_mr. */
+/* A queue pair that has been reset starts afresh. */
+void vb_watch_reset(struct ibv_qp *qp);
+
+/* These go around ibv_rereg_mr. */
 struct vb_ending vb_region_change_begin(struct ibv_mr *mr);
 void vb_region_change_finish(struct vb_ending ending);

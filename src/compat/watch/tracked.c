@@ -1,5 +1,8 @@
 #include "compat/watch/tracked.h"
 
+#include "live/adapter/numbers.h"
+#include "live/adapter/qp.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,6 +44,12 @@ struct vb_tracked *vb_tracked_find(const void *verbs)
 {
     struct vb_tracked *tracked = *slot_of(verbs);
     return tracked != NULL && !tracked->has_ended ? tracked : NULL;
+}
+
+struct vb_tracked *vb_tracked_qp(uint32_t number)
+{
+    struct vb_qp *qp = vb_numbered(number)->qp;
+    return qp != NULL ? vb_tracked_find(&qp->verbs.qp_base) : NULL;
 }
 
 static uint64_t zone_count(uint64_t start, uint64_t end)

@@ -21,10 +21,11 @@ struct vb_tracked {
         VB_DEVICE_FAILED,
         VB_DEVICE_UNPLUGGED
     } health;
-    struct vb_flights *flights; /* A queue pair's sends; NULL until it has posted. */
-    vb_site *receive_sites;     /* By position in the receive ring; NULL until it has posted. */
-    bool flushes_receives;      /* An injected failure has ended a queue pair's receives. */
-    uint32_t signalled;         /* Sends whose completions a completion queue has yet to show. */
+    struct vb_flights *flights;   /* A queue pair's sends; NULL until it has posted. */
+    vb_site *receive_sites;       /* By position in the receive ring; NULL until it has posted. */
+    struct vb_lost_receive *lost; /* The oldest posted receive whose memory has gone, or NULL. */
+    bool flushes_receives;        /* An injected failure has ended a queue pair's receives. */
+    uint32_t signalled;           /* Sends whose completions a completion queue has yet to show. */
     bool has_overrun;
     uint64_t start; /* A region's memory. */
     uint64_t end;
@@ -44,6 +45,9 @@ static inline struct vb_tracked *vb_tracked_at(struct vb_list *link)
 /* Both give NULL when there is none; the first also for an object that has ended. */
 struct vb_tracked *vb_tracked_find(const void *verbs);
 struct vb_tracked *vb_tracked_recall(const void *verbs);
+
+/* By the number in a completion. */
+struct vb_tracked *vb_tracked_qp(uint32_t number);
 
 /* Takes over a record from malloc. It replaces an ended one with its address, and if it has ended
  * itself, it gives way to a live one. */

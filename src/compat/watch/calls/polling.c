@@ -2,27 +2,30 @@
 #include "compat/watch/calls/calls.h"
 
 #include "base/clock.h"
+#include "compat/watch/sanitizer/losses.h"
 #include "compat/watch/sanitizer/queues.h"
 #include "compat/watch/schedule.h"
-#include "live/adapter/numbers.h"
 
 #include <errno.h>
 
 static int (*plain_start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
 static int (*plain_next_poll)(struct ibv_cq_ex *cq);
 
-/* Needs the lock. */
-static void retire_sends(const struct ibv_wc *wc, const struct vb_caller *caller)
+static void follow_up(const struct ibv_wc *wc, const struct vb_caller *caller)
 {
-    struct vb_qp *qp = vb_numbered(wc->qp_num)->qp;
-    const struct vb_tracked *tracked = qp != NULL ? vb_tracked_find(&qp->verbs.qp_base) : NULL;
-    if (tracked == NULL || tracked->flights == NULL) {
-        return;
+    vb_watch_lock();
+    const struct vb_tracked *qp = vb_tracked_qp(wc->qp_num);
+    if (qp != NULL && qp->flights != NULL) {
+        if (VB_UNLIKELY(wc->status == IBV_WC_RNR_RETRY_EXC_ERR)) {
+            vb_report_no_receive(qp->flights, wc->wr_id);
+        }
+        vb_flights_retire(qp->flights, caller);
     }
-    if (VB_UNLIKELY(wc->status == IBV_WC_RNR_RETRY_EXC_ERR)) {
-        vb_report_no_receive(tracked->flights, wc->wr_id);
+    if (VB_UNLIKELY(vb_receives_were_lost) && qp != NULL && (wc->opcode & IBV_WC_RECV) != 0 &&
+        (wc->status == IBV_WC_SUCCESS || wc->status == IBV_WC_LOC_PROT_ERR)) {
+        vb_check_arrival(qp);
     }
-    vb_flights_retire(tracked->flights, caller);
+    vb_watch_unlock();
 }
 
 /* Before the program sees them. */
@@ -34,12 +37,10 @@ static void review(struct vb_cq *cq, struct ibv_wc *completions, int count,
     }
     bool has_received = false;
     for (const struct ibv_wc *wc = completions; wc < completions + count; wc++) {
-        if (wc->status == IBV_WC_SUCCESS && (wc->opcode & IBV_WC_RECV) != 0) {
-            has_received = true;
-        } else {
-            vb_watch_lock();
-            retire_sends(wc, caller);
-            vb_watch_unlock();
+        const bool is_arrival = wc->status == IBV_WC_SUCCESS && (wc->opcode & IBV_WC_RECV) != 0;
+        has_received |= is_arrival;
+        if (!is_arrival || vb_receives_were_lost) {
+            follow_up(wc, caller);
         }
     }
     if (!vb_watch.sanitizes) {

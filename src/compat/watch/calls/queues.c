@@ -171,8 +171,8 @@ VB_EXPORT int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int att
 {
     vb_schedule_settle();
     const int error = vb_admit(__func__, qp->context) ?: vb_plain_modify_qp(qp, attr, attr_mask);
-    if (vb_watch.injects && error == 0 && qp->state == IBV_QPS_RESET) {
-        vb_faults_on_reset(qp);
+    if (vb_watch.is_on && error == 0 && qp->state == IBV_QPS_RESET) {
+        vb_watch_reset(qp);
     }
     VB_TRACE(vb_show_code(error), "qp=%p, attr=%s", (void *)qp,
              vb_show_qp_attributes(attr, attr_mask).text);

@@ -77,13 +77,32 @@ static struct vb_digest take_digest(const struct ibv_send_wr *request, bool is_w
     return (struct vb_digest){fold(ends), is_whole ? fold(middles) : 0};
 }
 
-struct vb_digest vb_buffers_watch(struct vb_flight *flight, const struct ibv_send_wr *request)
+static void follow_stream(struct vb_flights *flights, struct vb_flight *flight,
+                          const struct ibv_send_wr *request)
+{
+    struct vb_stream *stream = &flights->stream;
+    if (stream->from != request->sg_list->addr || stream->to != request->wr.rdma.remote_addr) {
+        *stream =
+            (struct vb_stream){request->sg_list->addr, request->wr.rdma.remote_addr, 0, false};
+    } else if ((int32_t)(stream->count - flights->retired) >= 0) {
+        stream->is_streamed = true;
+        vb_flight_at(flights, stream->count)->is_streamed = true;
+    }
+    stream->count = flights->posted;
+    flight->is_streamed = stream->is_streamed;
+}
+
+struct vb_digest vb_buffers_watch(struct vb_flights *flights, struct vb_flight *flight,
+                                  const struct ibv_send_wr *request)
 {
     const bool is_inline = vb_request_has_inline_data(request);
     if (request->opcode != IBV_WR_RDMA_WRITE && !vb_request_takes_receive(request)) {
         return (struct vb_digest){0};
     }
     const uint64_t length = vb_request_length(request);
+    if (request->opcode == IBV_WR_RDMA_WRITE && !is_inline && length != 0) {
+        follow_stream(flights, flight, request);
+    }
     const struct vb_digest digest =
         take_digest(request, length > 2 * END_BYTES && may_read_whole(length));
     flight->digest = is_inline ? (struct vb_digest){0} : digest;
@@ -95,7 +114,7 @@ VB_COLD static void report_change(const struct vb_flights *flights, const struct
 {
     const struct vb_report report = {
         .kind = VB_MISUSE_BUFFER_CHANGED,
-        .is_note = vb_may_have_been_answered(flight->released_ns),
+        .is_note = flight->is_streamed || vb_may_have_been_answered(flight->released_ns),
         .steps = {vb_own_step("posted", flight->site),
                   vb_own_step("found changed when its completion was polled", vb_site_of(poll))},
     };
@@ -111,6 +130,7 @@ VB_COLD static void report_wrong_bytes(const struct vb_flights *flights,
                                        const struct ibv_send_wr *request)
 {
     const struct vb_report report = {.kind = VB_MISUSE_BUFFER_CHANGED,
+                                     .is_note = flight->is_streamed,
                                      .steps = {vb_own_step("posted", flight->site)}};
     vb_report(&report,
               "the %" PRIu64 " bytes at %#" PRIx64 " changed before the adapter had read them, so "

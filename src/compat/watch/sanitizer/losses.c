@@ -6,10 +6,10 @@
 #include "compat/watch/sanitizer/report.h"
 #include "compat/watch/schedule.h"
 #include "transport/names.h"
-#include "transport/qp_state.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 struct loss {
     enum vb_misuse_kind kind;
@@ -21,6 +21,14 @@ struct loss {
     vb_site site; /* 0 until it is needed. */
     bool has_struck;
 };
+
+struct vb_lost_receive {
+    uint32_t position;
+    struct ibv_sge buffer;
+    struct vb_report report;
+};
+
+atomic_bool vb_receives_were_lost;
 
 /* Gives the first buffer that it takes away, or NULL. */
 static const struct ibv_sge *find_victim(const struct loss *loss, const struct ibv_sge *sges,
@@ -38,17 +46,22 @@ static const struct ibv_sge *find_victim(const struct loss *loss, const struct i
     return NULL;
 }
 
-static void report_loss(struct loss *loss, const struct ibv_sge *victim, const char *request,
-                        struct vb_report_step posting, bool is_note)
+static struct vb_report describe(struct loss *loss, vb_site posted, bool is_note)
 {
     loss->site = loss->site != 0 ? loss->site : vb_site_here(NULL);
     loss->has_struck = true;
-    const struct vb_report report = {.kind = loss->kind,
-                                     .is_note = is_note,
-                                     .steps = {vb_own_step("registered", loss->region->made),
-                                               posting, vb_own_step(loss->how, loss->site)}};
-    vb_report(&report, "the %u bytes at %#" PRIx64 " (lkey %#x) were %s before their %s completed",
-              victim->length, victim->addr, victim->lkey, loss->how, request);
+    return (struct vb_report){.kind = loss->kind,
+                              .is_note = is_note,
+                              .steps = {vb_own_step("registered", loss->region->made),
+                                        vb_own_step("posted", posted),
+                                        vb_own_step(loss->how, loss->site)}};
+}
+
+static void report_loss(const struct vb_report *report, const struct ibv_sge *victim,
+                        const char *request)
+{
+    vb_report(report, "the %u bytes at %#" PRIx64 " (lkey %#x) were %s before their %s completed",
+              victim->length, victim->addr, victim->lkey, report->steps[2].what, request);
 }
 
 static void search_sends(struct loss *loss, struct vb_flights *flights)
@@ -65,19 +78,36 @@ static void search_sends(struct loss *loss, struct vb_flights *flights)
         }
         flight->digest = (struct vb_digest){0};
         if (vb_qp_state(flights->qp) != IBV_QPS_ERR) {
-            report_loss(loss, victim, vb_opcode_name(request->opcode),
-                        vb_own_step("posted", flight->site),
-                        vb_may_have_been_answered(flight->released_ns));
+            const struct vb_report report =
+                describe(loss, flight->site, vb_may_have_been_answered(flight->released_ns));
+            report_loss(&report, victim, vb_opcode_name(request->opcode));
         }
     }
 }
 
-/* Programs tear down in this order once they know that nothing more will come. */
-static void search_receives(struct loss *loss, const struct vb_tracked *owner)
+/* Programs tear down in this order once they know that nothing more will come. So it is an error
+ * only when something does. */
+static void lose_receive(struct loss *loss, struct vb_tracked *owner, uint32_t position,
+                         const struct ibv_sge *victim)
+{
+    const vb_site posted = owner->receive_sites[position & vb_tracked_receives(owner)->ring->mask];
+    const struct vb_report report = describe(loss, posted, true);
+    report_loss(&report, victim, "receive");
+    if (owner->lost != NULL && (int32_t)(owner->lost->position - position) <= 0) {
+        return;
+    }
+    owner->lost = owner->lost != NULL ? owner->lost : malloc(sizeof *owner->lost);
+    if (owner->lost != NULL) {
+        *owner->lost = (struct vb_lost_receive){position, *victim, report};
+        vb_receives_were_lost = true;
+    }
+}
+
+static void search_receives(struct loss *loss, struct vb_tracked *owner)
 {
     const struct vb_receive_queue *queue = vb_tracked_receives(owner);
     if (owner->receive_sites == NULL ||
-        (owner->kind == VB_KIND_QP && !vb_qp_state_receives(vb_qp_state(vb_qp_of(owner->verbs))))) {
+        (owner->kind == VB_KIND_QP && vb_qp_state(vb_qp_of(owner->verbs)) == IBV_QPS_ERR)) {
         return;
     }
     for (uint32_t at = atomic_load(&queue->ring->head);
@@ -85,9 +115,20 @@ static void search_receives(struct loss *loss, const struct vb_tracked *owner)
         const struct vb_receive *receive = vb_receive_at(vb_self.slice, queue->ring, at);
         const struct ibv_sge *victim = find_victim(loss, receive->sges, receive->sge_count);
         if (victim != NULL) {
-            report_loss(loss, victim, "receive",
-                        vb_own_step("posted", owner->receive_sites[at & queue->ring->mask]), false);
+            lose_receive(loss, owner, at, victim);
+            return;
         }
+    }
+}
+
+void vb_check_arrival(const struct vb_tracked *qp)
+{
+    const struct ibv_srq *srq = ((const struct ibv_qp *)qp->verbs)->srq;
+    const struct vb_tracked *owner = srq != NULL ? vb_tracked_find(srq) : qp;
+    struct vb_lost_receive *lost = owner != NULL ? owner->lost : NULL;
+    if (lost != NULL && (int32_t)(vb_tracked_receives(owner)->ring->head - lost->position) > 0) {
+        lost->report.is_note = false;
+        report_loss(&lost->report, &lost->buffer, "receive, which a message has now taken,");
     }
 }
 

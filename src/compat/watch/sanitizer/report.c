@@ -1,5 +1,6 @@
 #include "compat/watch/sanitizer/report.h"
 
+#include "compat/watch/sanitizer/digest.h"
 #include "compat/watch/watch.h"
 #include "debug/variables.h"
 
@@ -18,7 +19,7 @@ enum {
 static struct told {
     uint64_t keys[REPORTS_MAX];
     uint32_t count;
-} told[2];
+} told[2], shown;
 
 static bool go_unheard;
 /* The program may clear its environment. */
@@ -30,13 +31,8 @@ __attribute__((constructor)) static void find_collectors(void)
     snprintf(collectors, sizeof collectors, "%s", names != NULL ? names : "");
 }
 
-static bool is_news(const struct vb_report *report)
+static bool is_news(struct told *earlier, uint64_t key)
 {
-    struct told *earlier = &told[report->is_note];
-    uint64_t key = report->kind;
-    for (size_t i = 0; i < VB_MISUSE_STEPS; i++) {
-        key = key << VB_SITE_BITS | report->steps[i].deed.site;
-    }
     for (uint32_t i = 0; i < earlier->count; i++) {
         if (earlier->keys[i] == key) {
             return false;
@@ -47,6 +43,25 @@ static bool is_news(const struct vb_report *report)
     }
     earlier->keys[earlier->count++] = key;
     return true;
+}
+
+static uint64_t key_of_sites(const struct vb_report *report)
+{
+    uint64_t key = report->kind;
+    for (size_t i = 0; i < VB_MISUSE_STEPS; i++) {
+        key = vb_hash_step(key, report->steps[i].deed.site);
+    }
+    return key;
+}
+
+/* A site includes its caller, so several may turn out to be one line. */
+static uint64_t key_of_lines(const struct vb_misuse *misuse)
+{
+    uint64_t key = misuse->kind << 1 | misuse->is_note;
+    for (uint32_t i = 0; i < misuse->step_count; i++) {
+        key = vb_hash_step(key, vb_source_of(&misuse->steps[i].place).offset);
+    }
+    return key;
 }
 
 static void name_host(char name[VB_NODE_NAME_MAX], uint32_t host)
@@ -119,7 +134,7 @@ void verbena_on_finding(const char *message)
 
 void vb_report(const struct vb_report *report, const char *format, ...)
 {
-    if (!vb_watch.sanitizes || !is_news(report)) {
+    if (!vb_watch.sanitizes || !is_news(&told[report->is_note], key_of_sites(report))) {
         return;
     }
     const int cause = errno;
@@ -129,9 +144,10 @@ void vb_report(const struct vb_report *report, const char *format, ...)
     vsnprintf(misuse.message, sizeof misuse.message, format, arguments);
     va_end(arguments);
     describe(&misuse, report);
-    const bool is_heard = hand_in(&misuse);
-    if (!report->is_note || vb_watch.is_strict) {
-        go_unheard |= !is_heard;
+    if (report->is_note && !vb_watch.is_strict) {
+        hand_in(&misuse);
+    } else if (is_news(&shown, key_of_lines(&misuse))) {
+        go_unheard |= !hand_in(&misuse);
         show(&misuse);
         verbena_on_finding(misuse.message);
     }
@@ -146,5 +162,6 @@ bool vb_reports_go_unheard(void)
 void vb_reports_forget(void)
 {
     memset(told, 0, sizeof told);
+    shown.count = 0;
     go_unheard = false;
 }

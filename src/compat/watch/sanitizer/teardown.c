@@ -90,11 +90,22 @@ void vb_report_second_end(const struct vb_tracked *tracked, vb_site site)
     vb_report(&report, "%s is destroyed when it is already gone", name_of(tracked));
 }
 
+/* A program that makes a queue for each direction may forget the one that it has no use for. */
+static bool is_unused_cq(const struct vb_tracked *tracked)
+{
+    if (tracked->kind != VB_KIND_CQ) {
+        return false;
+    }
+    const struct vb_completion_ring *ring = vb_cq_of(tracked->verbs)->ring->reader.ring;
+    return ring->tail == ring->mask + 1; /* Its first ticket. */
+}
+
 void vb_check_left_behind(struct vb_tracked *tracked, const struct vb_tracked *context,
                           vb_site site)
 {
     const struct vb_report report = {
         .kind = VB_MISUSE_LEAK,
+        .is_note = is_unused_cq(tracked),
         .steps = {vb_own_step("created", tracked->made), vb_own_step("device closed", site)}};
     if (tracked->kind == VB_KIND_CQ) {
         vb_check_overrun(tracked, site);
