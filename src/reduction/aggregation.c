@@ -53,7 +53,7 @@ static bool is_free(const struct vb_aggregator *aggregator, uint32_t node)
 bool vb_aggregator_admits(const struct vb_aggregator *aggregator, uint32_t port)
 {
     const struct vb_graph *graph = aggregator->graph;
-    return vb_adapter_streams(vb_adapter_model(graph->nodes[graph->ports[port].node].model)) &&
+    return vb_adapter_streams(vb_adapter_model(vb_node_at(graph, port)->model)) &&
            !aggregator->is_taken[port] && is_free(aggregator, vb_node_beyond(graph, port));
 }
 
@@ -69,8 +69,7 @@ static void search_from(struct vb_aggregator *aggregator, uint32_t root)
     depths[root] = count;
     for (uint32_t at = 0; at < count; at++) {
         const struct vb_node *node = &graph->nodes[aggregator->queue[at]];
-        for (uint32_t port = node->first_port + 1; port <= node->first_port + node->port_count;
-             port++) {
+        VB_EACH_PORT (port, node) {
             if (graph->ports[port].peer == VB_NONE || aggregator->is_taken[port]) {
                 continue;
             }
@@ -142,7 +141,7 @@ bool vb_aggregation_order(const struct vb_aggregator *aggregator, const struct v
     }
     for (uint32_t edge = 0; edge < tree->count; edge++) {
         const uint32_t up = tree->ups[edge];
-        places[edge < tree->members ? up : graph->nodes[graph->ports[up].node].first_port].up = up;
+        places[edge < tree->members ? up : vb_node_at(graph, up)->first_port].up = up;
     }
     /* Each member climbs until it meets a lower one. The first goes all the way. */
     for (uint32_t member = 0; member < tree->members; member++) {

@@ -2,7 +2,7 @@
  * sends that up; the root's result goes down every edge. */
 #pragma once
 
-#include "model/graph.h"
+#include "model/cables.h"
 
 /* Its edges, as the ports that send up: first one for each member, then those of switches. */
 struct vb_aggregation {
@@ -27,11 +27,6 @@ struct vb_merge {
     uint32_t from;
     uint32_t depth; /* Of the place where they meet. */
 };
-
-static inline uint32_t vb_node_beyond(const struct vb_graph *graph, uint32_t port)
-{
-    return graph->ports[graph->ports[port].peer].node;
-}
 
 bool vb_node_reduces(const struct vb_graph *graph, uint32_t node);
 bool vb_adapter_streams(const struct vb_adapter_model *model);
