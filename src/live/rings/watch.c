@@ -13,12 +13,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 static const uint64_t longest_spin_ns = 200 * VB_NS_PER_US;
 static const uint64_t shortest_nap_ns = 12 * VB_NS_PER_US;
 static const uint64_t shortest_watched_nap_ns = 100 * VB_NS_PER_US;
-static const uint64_t longest_nap_ns = 2 * VB_NS_PER_MS;
+static const uint64_t crowded_nap_ns = 200 * VB_NS_PER_US;
+static const uint64_t longest_nap_ns = 5 * VB_NS_PER_MS;
 static const uint64_t census_period_ns = 4 * VB_NS_PER_MS;
 
 enum {
@@ -35,6 +37,8 @@ static struct {
     uint64_t worked_ns;
     uint64_t awake_since_ns; /* 0 during a nap. */
     uint64_t counted_ns;
+    uint64_t least_nap_ns;
+    long machine_cores;
     bool has_own_core;
 } watch;
 
@@ -76,17 +80,17 @@ static long runnable_threads(void)
 }
 
 /* A program that polls a ring never yields. On a shared core, spinning or yielding would cost whole
- * time slices, whereas a thread that wakes from a nap preempts it. */
-static bool has_own_core(uint64_t now_ns)
+ * time slices, whereas a thread that wakes from a nap preempts it. Where ranks outnumber cores,
+ * there are more such threads to wake, and each rank runs less often. */
+static void take_census(uint64_t now_ns)
 {
-    if (now_ns - watch.counted_ns > census_period_ns) {
-        cpu_set_t cores;
-        const long runnable = runnable_threads();
-        watch.counted_ns = now_ns;
-        watch.has_own_core = runnable > 0 && sched_getaffinity(0, sizeof cores, &cores) == 0 &&
-                             CPU_COUNT(&cores) > 1 && runnable <= CPU_COUNT(&cores);
-    }
-    return watch.has_own_core;
+    cpu_set_t allowed;
+    const long runnable = runnable_threads();
+    const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    const uint64_t crowd = runnable > 0 ? vb_max((runnable - 1) / watch.machine_cores, 1) : 1;
+    watch.counted_ns = now_ns;
+    watch.has_own_core = runnable > 0 && cores > 1 && runnable <= cores;
+    watch.least_nap_ns = vb_min(shortest_nap_ns * crowd * crowd, crowded_nap_ns);
 }
 
 /* The scheduler lets a waking thread preempt only after it has been away for as long as it ran, and
@@ -104,13 +108,17 @@ static uint64_t nap(uint64_t now_ns, uint64_t lull_ns)
             return now_ns;
         }
     }
-    return now_ns + vb_min(vb_max(wanted_ns, owed_ns + shortest_nap_ns), longest_nap_ns);
+    return now_ns + vb_min(vb_max(wanted_ns, owed_ns + watch.least_nap_ns), longest_nap_ns);
 }
 
 static uint64_t rest(uint64_t now_ns)
 {
     const uint64_t lull_ns = now_ns - watch.worked_ns;
-    if (lull_ns >= longest_spin_ns || !has_own_core(now_ns)) {
+    /* In a long lull the answer makes no difference. */
+    if (now_ns - watch.counted_ns > census_period_ns && lull_ns < census_period_ns) {
+        take_census(now_ns);
+    }
+    if (lull_ns >= longest_spin_ns || !watch.has_own_core) {
         return nap(now_ns, lull_ns);
     }
     vb_help_peers();
@@ -129,6 +137,7 @@ uint64_t vb_rings_serve(void)
     if (is_first_look) {
         vb_ask_for_prompt_wakings();
         prctl(PR_SET_TIMERSLACK, 1);
+        watch.machine_cores = get_nprocs();
     }
     if (watch.awake_since_ns == 0) {
         watch.awake_since_ns = vb_now_ns();
