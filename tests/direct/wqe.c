@@ -37,7 +37,9 @@ static void any_bytes_decode_within_the_ring_and_what_was_posted(VB_UNUSED void 
         const uint32_t posted = 1 + draw(20);
         uint8_t *bytes = malloc(length);
         fill_with_noise(bytes, length);
-        write_control(bytes, blocks, counter, (uint8_t)(8 + draw(12)), (uint8_t)draw(blocks * 5));
+        write_control(bytes, blocks, counter,
+                      (uint8_t)(draw(10) == 0 ? MLX5_OPCODE_TAG_MATCHING : 8 + draw(12)),
+                      (uint8_t)draw(blocks * 5));
         const struct vb_wqe_ring ring = {bytes, blocks, QPN, RING_KEY, draw(4), draw(2) == 0};
         struct vb_wqe wqe;
         vb_wqe_decode(&ring, counter, posted, &wqe);

@@ -9,13 +9,13 @@ from test_conformance import expect_passed
 from test_rdmacm import exports
 
 ON = {"DIRECT_VERBS": "1"}
-RING_TOPICS = ("sending", "receiving", "completing")
+RING_TOPICS = ("sending", "receiving", "completing", "tags")
 OUTSIDE = pytest.mark.outside
 
 
-def run_topics(fabric, topics, env=None):
-    for topic in topics:
-        expect_passed(fabric.run("node1", f"direct-{topic}", env=env, check=False))
+def run_topics(fabric):
+    for topic in RING_TOPICS:
+        expect_passed(fabric.run("node1", f"direct-{topic}", check=False))
     wait_until(lambda: not fabric.holdings(), "the fabric's resources to be freed")
 
 
@@ -23,7 +23,7 @@ def run_topics(fabric, topics, env=None):
     "options",
     [
         ("--link-layer", "infiniband"),
-        ("--path", "packet", "--link-layer", "ethernet"),
+        pytest.param(("--path", "packet", "--link-layer", "ethernet"), marks=OUTSIDE),
         pytest.param(("--link-layer", "ethernet", "--memory", "copy"), marks=OUTSIDE),
         pytest.param(("--path", "packet"), marks=OUTSIDE),
         pytest.param(("--paced",), marks=OUTSIDE),
@@ -31,11 +31,11 @@ def run_topics(fabric, topics, env=None):
     ids="".join,
 )
 def test_rings(start_fabric, options):
-    run_topics(start_fabric("pair", "--direct-verbs", *options), RING_TOPICS)
+    run_topics(start_fabric("pair", "--direct-verbs", *options))
 
 
 def test_rings_under_sanitizers(start_sanitized_fabric):
-    run_topics(start_sanitized_fabric("pair", "--direct-verbs"), RING_TOPICS)
+    run_topics(start_sanitized_fabric("pair", "--direct-verbs"))
 
 
 @pytest.mark.parametrize(

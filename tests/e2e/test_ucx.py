@@ -38,7 +38,7 @@ def ucx(request, sandbox):
     return conda_environment(sandbox) | {"UCX_FENCE_MODE": "weak"}
 
 
-@transports("rc_mlx5")
+@transports()
 def test_ucx_perftest(sandbox, start_fabric, ucx, transport):
     """One run takes all the tests from a batch file, since UCX is slow to start."""
     fabric = start_fabric("pair", *options_for(transport))
@@ -86,6 +86,19 @@ def test_tags_puts_gets_and_atomics_carry_the_right_data(start_fabric, ucx, tran
     assert f"{transport}/mlx5_0:1" in job.stdout
     assert ("/conda-" in job.stdout) == bool(ucx), "the other build of UCX was loaded"
     expect_traffic(fabric, 3 << 20, 3 << 20)
+
+
+@pytest.mark.parametrize("path", ["direct", pytest.param("packet", marks=OUTSIDE)])
+def test_tag_offload_carries_the_right_data(start_fabric, ucx, path):
+    fabric = start_fabric("pair", "--direct-verbs", "--path", path)
+    offload = {"UCX_RC_TM_ENABLE": "y", "UCX_TM_THRESH": "0", "UCX_TM_FORCE_THRESH": "1"}
+    environment = ucx | offload | {"UCX_LOG_LEVEL": "debug"}
+    # NetPIPE posts its receives ahead, so eager and rendezvous messages both meet their tags.
+    options = ("-i", "-a", "-n", 3, "-u", 1 << 18, "-o", fabric.sandbox.folder("netpipe") / "out")
+    job = start_job(fabric, HOSTS, "NPopenmpi", *options, transport="rc_x", env=environment).wait()
+    assert "Integrity check failed" not in job.stderr
+    assert re.search(r"196609 bytes +3 times --> +Integrity check passed", job.stderr), job.stderr
+    assert "Tag Matching enabled" in job.stdout
 
 
 @pytest.mark.parametrize("transport", [pytest.param(t, marks=OUTSIDE) for t in MLX5_TRANSPORTS])

@@ -112,6 +112,8 @@ static bool move_completions(struct vb_cqe_ring *ring)
     for (; moved < ring->count && vb_cq_take(cq, &facts.wc, &stamp); moved++) {
         facts.time_ns = stamp.time_ns;
         facts.is_receive = (stamp.marks & VB_MARK_RECEIVE) != 0;
+        facts.is_tagged = (stamp.marks & VB_MARK_TAGGED) != 0;
+        facts.tag = cq->current_tag;
         facts.is_solicited = (stamp.marks & VB_MARK_SOLICITED) != 0;
         if (facts.is_receive) {
             vb_qp_rings_complete_receive(&facts.wc);

@@ -5,7 +5,9 @@
 
 struct vb_cqe_facts {
     struct ibv_wc wc; /* Its `wr_id` is as vb_wqe_id makes it. */
+    struct ibv_wc_tm_info tag;
     uint64_t time_ns;
+    bool is_tagged; /* It comes from a queue that matches tags. */
     bool is_receive;
     bool is_solicited;
 };

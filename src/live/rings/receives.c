@@ -1,7 +1,6 @@
 #include "live/rings/receives.h"
 
 #include "base/clock.h"
-#include "live/adapter/explain.h"
 #include "live/adapter/rings.h"
 #include "live/memory/copy.h"
 #include "live/rings/attachment.h"
@@ -218,9 +217,6 @@ static bool start_shared_ring(struct shared_ring *ring, struct vb_receive_queue 
 
 int vb_shared_receive_ring_open(struct vb_srq *srq, struct mlx5dv_srq *out)
 {
-    if (srq->tags != NULL) {
-        return vb_reject(EOPNOTSUPP, "a queue that matches tags has no ring");
-    }
     struct shared_ring *ring = vb_attach(&srq->object, sizeof *ring, release_shared_ring);
     if (ring == NULL || (ring->feed.queue == NULL && !start_shared_ring(ring, &srq->receives))) {
         return ENOMEM;

@@ -47,7 +47,7 @@ uint32_t vb_send_ring_blocks(const struct vb_qp *qp)
     const uint64_t largest =
         vb_round_up((uint64_t)header_segments[transport_of(qp)] * VB_WQE_SEGMENT_BYTES + data,
                     MLX5_SEND_WQE_BB);
-    const uint64_t blocks = cap->max_send_wr * largest / MLX5_SEND_WQE_BB;
+    const uint64_t blocks = qp->sends.slots * largest / MLX5_SEND_WQE_BB;
     return blocks == 0 || qp->send_cq == NULL ? 0 : 1U << vb_log2_up(vb_min(blocks, MOST_BLOCKS));
 }
 
@@ -170,6 +170,12 @@ static bool execute(struct vb_send_ring *ring, struct vb_wqe *wqe)
     struct vb_qp *qp = ring->qp;
     if (wqe->kind == VB_WQE_REQUEST && names_its_destination(ring->wqes.transport)) {
         address(ring, wqe);
+    }
+    if (wqe->kind == VB_WQE_TAG_OPERATION && vb_qp_state(qp) == IBV_QPS_RTS) {
+        const int error = vb_tag_command_execute(&ring->tags, qp, wqe);
+        if (error != EINVAL) {
+            return error == 0;
+        }
     }
     if (wqe->kind != VB_WQE_REQUEST) {
         return complete_in_turn(qp, wqe);

@@ -4,7 +4,7 @@
 #include "live/adapter/path.h"
 #include "live/adapter/qp.h"
 #include "live/memory/keys.h"
-#include "live/rings/wqe.h"
+#include "live/rings/tag_commands.h"
 
 enum {
     /* Where a ConnectX has the two halves of a doorbell, which programs may use in turn. */
@@ -23,6 +23,7 @@ struct vb_send_ring {
     struct vb_ah *paths; /* Stand-ins for address handles, which remember their routes. */
     uint16_t taken;      /* These two count blocks. */
     uint16_t rung;
+    struct vb_tag_indexes tags;
 };
 
 /* All of these need the control lock. */

@@ -68,6 +68,7 @@ static int next_poll(struct ibv_cq_ex *cq)
     }
     own->current = facts.wc;
     own->current_stamp.time_ns = facts.time_ns;
+    own->current_tag = facts.tag;
     cq->wr_id = facts.wc.wr_id;
     cq->status = facts.wc.status;
     return 0;

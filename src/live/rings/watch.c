@@ -86,7 +86,8 @@ static void take_census(uint64_t now_ns)
 {
     cpu_set_t allowed;
     const long runnable = runnable_threads();
-    const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    const long cores =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
     const uint64_t crowd = runnable > 0 ? vb_max((runnable - 1) / watch.machine_cores, 1) : 1;
     watch.counted_ns = now_ns;
     watch.has_own_core = runnable > 0 && cores > 1 && runnable <= cores;

@@ -13,6 +13,8 @@ enum {
     GID_INDEX_SHIFT = 20,
     HAS_GRH = 1 << 30,
     FENCES = MLX5_WQE_CTRL_FENCE | MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE,
+    TAGS_WANT_CQE = 1 << 7,
+    TAGS_HAVE_COUNT = 1 << 6,
     FIRST_ROCE_SOURCE_PORT = 0xc000,
 };
 
@@ -239,6 +241,32 @@ static bool read_request(struct reader *reader, const struct mlx5_wqe_ctrl_seg *
            read_data(reader, wqe);
 }
 
+static bool read_tag_operation(struct reader *reader, struct vb_wqe *wqe)
+{
+    static const enum ibv_ops_wr_opcode opcodes[] = {IBV_WR_TAG_SYNC, IBV_WR_TAG_ADD,
+                                                     IBV_WR_TAG_DEL};
+    struct mlx5_wqe_tm_seg tags;
+    struct mlx5_wqe_data_seg buffer;
+    if (!read_segments(reader, &tags, sizeof tags) || tags.opcode >> 4 >= (int)VB_COUNT(opcodes)) {
+        return false;
+    }
+    struct ibv_ops_wr *operation = &wqe->tag_operation;
+    *operation = (struct ibv_ops_wr){
+        .opcode = opcodes[tags.opcode >> 4],
+        .flags = ((tags.flags & TAGS_WANT_CQE) != 0 ? IBV_OPS_SIGNALED : 0) |
+                 ((tags.flags & TAGS_HAVE_COUNT) != 0 ? IBV_OPS_TM_SYNC : 0),
+        .tm = {.unexpected_cnt = be16toh(tags.sw_cnt),
+               .add = {.sg_list = wqe->sges,
+                       .tag = be64toh(tags.append_tag),
+                       .mask = be64toh(tags.append_mask)}},
+    };
+    wqe->tag_index = operation->opcode != IBV_WR_TAG_SYNC ? be16toh(tags.index) : 0;
+    if (operation->opcode == IBV_WR_TAG_ADD && read_segments(reader, &buffer, sizeof buffer)) {
+        operation->tm.add.num_sge = vb_wqe_decode_receive((uint8_t *)&buffer, 1, wqe->sges);
+    }
+    return true;
+}
+
 static unsigned decode_flags(uint8_t flags)
 {
     return ((flags & MLX5_WQE_CTRL_CQ_UPDATE) != 0 ? IBV_SEND_SIGNALED : 0) |
@@ -268,6 +296,8 @@ void vb_wqe_decode(const struct vb_wqe_ring *ring, uint16_t counter, uint32_t po
         wqe->kind = VB_WQE_MALFORMED;
     } else if ((uint8_t)heading == MLX5_OPCODE_NOP) {
         wqe->kind = VB_WQE_NOP;
+    } else if ((uint8_t)heading == MLX5_OPCODE_TAG_MATCHING) {
+        wqe->kind = read_tag_operation(&reader, wqe) ? VB_WQE_TAG_OPERATION : VB_WQE_MALFORMED;
     } else {
         wqe->kind = read_request(&reader, &control, wqe) ? VB_WQE_REQUEST : VB_WQE_MALFORMED;
     }

@@ -31,6 +31,7 @@ struct vb_wqe_ring {
 enum vb_wqe_kind {
     VB_WQE_REQUEST,
     VB_WQE_NOP,
+    VB_WQE_TAG_OPERATION,
     VB_WQE_MALFORMED,
 };
 
@@ -49,12 +50,22 @@ struct vb_wqe {
     struct ibv_send_wr request;
     struct vb_wqe_address address;
     struct ibv_sge sges[VB_MAX_SGE];
+
+    /* For VB_WQE_TAG_OPERATION, without ids or a handle. */
+    struct ibv_ops_wr tag_operation;
+    uint16_t tag_index;
 };
 
 static inline uint64_t vb_wqe_id(uint16_t counter, uint8_t opcode)
 {
     return (uint32_t)opcode << 16 | counter;
 }
+
+/* The id of an operation on a tag list has these too. */
+enum {
+    VB_WQE_ID_REMOVES_NOTHING = 1 << 24,
+    VB_WQE_ID_QPN_SHIFT = 32,
+};
 
 /* Decodes the send WQE at `counter`, from which `posted` blocks, at least 1, are the adapter's. */
 void vb_wqe_decode(const struct vb_wqe_ring *ring, uint16_t counter, uint32_t posted,
