@@ -107,6 +107,25 @@ def test_a_killed_container_leaves_nothing_behind(fabric):
     wait_until(lambda: not fabric.holdings(), "the clean-up")
 
 
+@pytest.mark.outside
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ib_write_bw -F -n 200",
+        "ib_read_lat -F -n 200",
+        "ib_atomic_bw -F -n 200",
+        "ucx_perftest -t tag_bw -s 300000 -n 200 -w 1 -p 18515",
+    ],
+)
+def test_benchmarks_run_between_containers(fabric, command):
+    words = ("env", "UCX_TLS=rc", *command.split())
+    server = start_inside(fabric, "node1", *words)
+    server.wait_for(lambda: fabric.is_listening("node1", EXCHANGE_PORT), "the server")
+    start_inside(fabric, "node2", *words, "node1").wait()
+    server.wait()
+    assert fabric.counters("node1")["received_packets"] >= 200
+
+
 def test_management_datagrams_leave_a_container(fabric):
     found = start_inside(fabric, "node1", "ibnetdiscover").wait().stdout
     assert '"node2 mlx5_0"' in found

@@ -169,7 +169,6 @@ def test_zsh_completes(user, prefix, fabric):
         assert line.split()[-1].startswith(wanted)
 
 
-@pytest.mark.outside
 def test_the_debian_package_runs_and_names_what_it_needs(sandbox):
     need("dpkg-shlibdeps")
     folder = sandbox.folder("deb")
