@@ -24,7 +24,7 @@ struct vb_call {
     uint32_t kind;
     uint32_t adapter;
     int32_t error; /* Of the answer: an errno value, or 0. */
-    bool waits;    /* For another manager on the port to leave. */
+    uint8_t waits; /* For another manager on the port to leave. */
     uint64_t mask; /* A join's components and record; in its answer, the group's record. */
     uint8_t member[VB_MEMBER_BYTES];
 };

@@ -1,5 +1,6 @@
 #include "live/memory/reach.h"
 
+#include "base/races.h"
 #include "live/memory/address_space.h"
 #include "live/memory/copy.h"
 #include "live/memory/gpu/way.h"
@@ -91,7 +92,10 @@ static enum vb_moved unmapped(const struct vb_visit *visit, const struct vb_move
         return vb_reach_gpu(visit, move);
     }
     if (visit->is_home && vb_region_is_intact(vb_key_record(vb_self.arena, move->remote.key))) {
+        /* This is the adapter's DMA, which programs order by messages between processes. */
+        vb_races_excuse_begin();
         vb_copy_in_order((char *)move->remote.address, move->local, move->length, move->write);
+        vb_races_excuse_end();
         return VB_MOVED;
     }
     if (move->remote.on_demand || visit->is_home) {
