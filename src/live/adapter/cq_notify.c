@@ -108,7 +108,7 @@ int vb_channel_fetch(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
         errno = EINVAL;
         return -1;
     }
-    if (__atomic_load_n(&own->events.count, __ATOMIC_RELAXED) == 0) {
+    if (atomic_load_explicit(&own->events.count, memory_order_relaxed) == 0) {
         fire_for_leftovers(own);
     }
     struct ibv_async_event event;

@@ -16,7 +16,7 @@ struct vb_event_queue {
     struct vb_event *events;
     uint32_t capacity;
     uint32_t first;
-    uint32_t count;
+    _Atomic uint32_t count; /* Also read without the lock. */
 };
 
 bool vb_event_queue_init(struct vb_event_queue *queue);

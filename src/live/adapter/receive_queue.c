@@ -1,5 +1,6 @@
 #include "live/adapter/receive_queue.h"
 
+#include "base/races.h"
 #include "live/adapter/diagnosis.h"
 #include "live/adapter/numbers.h"
 #include "live/memory/address_space.h"
@@ -190,7 +191,11 @@ void vb_receive_withdraw(struct vb_receive_queue *queue, uint32_t slot)
 static struct vb_receive_queue *queue_of(const struct vb_completion_header *header)
 {
     struct vb_receive_queue *queue = vb_numbered(header->queue)->receives;
-    return VB_LIKELY(queue != NULL && queue->number == header->queue) ? queue : NULL;
+    if (VB_UNLIKELY(queue == NULL || queue->number != header->queue)) {
+        return NULL;
+    }
+    vb_races_after(&queue->lock); /* The sender saw the post, and this thread its completion. */
+    return queue;
 }
 
 /* A sender that was stopped may complete a receive long after it was flushed or reset. */
@@ -273,8 +278,10 @@ __attribute__((always_inline)) static inline void
 warm_next_buffer(const struct vb_receive_queue *queue, uint32_t position)
 {
     const struct vb_receive *next = vb_receive_at(vb_self.slice, queue->ring, position + 1);
+    vb_races_excuse_begin();
     __builtin_prefetch((const void *)next->sges[0].addr, 1);
     __builtin_prefetch(slot_at(queue, next->slot), 1);
+    vb_races_excuse_end();
     __builtin_prefetch(vb_receive_at(vb_self.slice, queue->ring, position + 2));
 }
 
