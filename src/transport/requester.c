@@ -107,10 +107,3 @@ bool vb_requester_reap(struct vb_requester *requester, uint32_t *position,
     }
     return true;
 }
-
-void vb_requester_flush(struct vb_requester *requester)
-{
-    if (requester->error == IBV_WC_SUCCESS) {
-        requester->error = IBV_WC_WR_FLUSH_ERR;
-    }
-}

@@ -128,6 +128,3 @@ void vb_requester_excuse_silence(struct vb_requester *requester, uint64_t until_
 /* After IBV_WC_RETRY_EXC_ERR and before it is reaped: tries all that is unfinished again, with
  * fresh retries, as on an alternate path. */
 void vb_requester_start_over(struct vb_requester *requester);
-
-/* The queue pair entered the error state for a reason of the driver's. */
-void vb_requester_flush(struct vb_requester *requester);

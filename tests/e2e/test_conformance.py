@@ -76,7 +76,9 @@ def runs(**topics):
 @pytest.mark.parametrize(
     ("name", "topic"),
     runs(copy=TOPICS, mapped=TOPICS, helped=TOPICS, packet=TOPICS)
-    + runs(ethernet=PROTOCOL_TOPICS, paced=PROTOCOL_TOPICS | {"ordering", "posting", "tag_matching"})
+    + runs(
+        ethernet=PROTOCOL_TOPICS, paced=PROTOCOL_TOPICS | {"ordering", "posting", "tag_matching"}
+    )
     + runs(memory_file=MEMORY_TOPICS, seccomp=DATA_PATH_TOPICS),
 )
 def test_conformance(start_fabric, name, topic):
@@ -114,7 +116,9 @@ def test_dynamic_connections(start_fabric, name):
 
 def test_out_of_order_placement(sandbox, start_fabric):
     fabric = start_fabric("pair", "--adapter", "connectx-8", "--direct-verbs")
-    sandbox.run("verbena", "link", "drop", "--name", fabric.name, "node1/mlx5_0", "--reorder", "20%")
+    sandbox.run(
+        "verbena", "link", "drop", "--name", fabric.name, "node1/mlx5_0", "--reorder", "20%"
+    )
     expect_passed(fabric.run("node1", "conformance-out_of_order", check=False))
 
 

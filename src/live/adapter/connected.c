@@ -17,7 +17,6 @@ struct exchange {
     const struct ibv_send_wr *request;
     const struct vb_target *target;
     const struct vb_target *receiver; /* The target itself, or its XRC shared receive queue. */
-    const struct vb_datagram_source *source; /* NULL unless the target is a DC one. */
     struct vb_message message;
     bool reliable;
 };
@@ -51,16 +50,36 @@ static struct vb_key_user remote_user(const struct exchange *exchange)
                                 exchange->target->number};
 }
 
+static struct vb_delivery delivery_of(const struct exchange *exchange,
+                                      const struct vb_remote_buffers *written)
+{
+    return (struct vb_delivery){.target = exchange->target,
+                                .receiver = exchange->receiver,
+                                .message = &exchange->message,
+                                .written = written,
+                                .request = exchange->request};
+}
+
+/* Apart, so that the compiler can fold what an ordinary delivery leaves zero. */
+__attribute__((noinline)) static enum ibv_wc_status
+deliver_with_offload(const struct exchange *exchange, const struct vb_remote_buffers *written)
+{
+    struct vb_delivery delivery = delivery_of(exchange, written);
+    if (exchange->target->record->type == VB_QPT_DCT) {
+        delivery.source = &VB_CONTAINER(exchange->target, const struct vb_qp_route, target)->source;
+    }
+    return vb_deliver(&delivery);
+}
+
 static enum ibv_wc_status deliver(const struct exchange *exchange,
                                   const struct vb_remote_buffers *written)
 {
-    const struct vb_delivery delivery = {.target = exchange->target,
-                                         .receiver = exchange->receiver,
-                                         .message = &exchange->message,
-                                         .written = written,
-                                         .source = exchange->source,
-                                         .request = exchange->request};
-    return vb_deliver(&delivery);
+    const struct vb_qp_record *target = exchange->target->record;
+    if (VB_UNLIKELY(target->tag_list != 0 || target->type == VB_QPT_DCT)) {
+        return deliver_with_offload(exchange, written);
+    }
+    const struct vb_delivery delivery = delivery_of(exchange, written);
+    return vb_deliver_plainly(&delivery);
 }
 
 static enum ibv_wc_status read_or_write(const struct exchange *exchange, unsigned needed)
@@ -179,7 +198,7 @@ VB_COLD static void lose(struct vb_qp *qp, const struct ibv_send_wr *request,
 }
 
 /* XRC and DC requests say more of their receiver than the queue pair does. */
-static enum ibv_wc_status find_receiver(struct vb_qp *qp, struct exchange *exchange,
+static enum ibv_wc_status find_receiver(const struct vb_qp *qp, const struct exchange *exchange,
                                         struct vb_target *receiver)
 {
     const struct vb_target *target = &qp->route.target;
@@ -190,7 +209,6 @@ static enum ibv_wc_status find_receiver(struct vb_qp *qp, struct exchange *excha
                    : IBV_WC_REM_INV_REQ_ERR;
     }
     *receiver = *target;
-    exchange->source = &qp->route.source;
     return vb_dc_key_fits(exchange->request, target->record) ? IBV_WC_SUCCESS
                                                              : IBV_WC_REM_ACCESS_ERR;
 }
@@ -240,7 +258,6 @@ VB_HOT_PATH struct vb_outcome vb_request_connected(struct vb_qp *qp,
     struct exchange exchange;
     exchange.request = request;
     exchange.target = &qp->route.target;
-    exchange.source = NULL;
     exchange.reliable = qp->type != IBV_QPT_UC;
     vb_message_init(&exchange.message);
 
