@@ -1,11 +1,13 @@
 """libmlx5 and its rings: the programs of tests/direct, and the GPUDirect Async example."""
 
+import json
 import shutil
 import subprocess
 
 import pytest
 from harness import BUILD, REPOSITORY, wait_until
 from test_conformance import expect_passed
+from test_pyverbs import folder  # noqa: F401
 from test_rdmacm import exports
 
 ON = {"DIRECT_VERBS": "1"}
@@ -56,19 +58,32 @@ def test_exports_cover_the_systems_library():
     assert all("mlx5dv_" in name for name in ours)
 
 
+@OUTSIDE
+def test_pyverbs_suite_with_its_mlx5_tests(start_fabric, folder):  # noqa: F811
+    report = folder / "direct-verbs.json"
+    command = ("/usr/bin/python3", "-B", "run_pyverbs.py", report)
+    start_fabric("pair", "--direct-verbs").run("node1", *command, cwd=folder)
+    outcomes = json.loads(report.read_text())
+    assert not outcomes["failed"], "\n".join(outcomes["failed"].values())
+    passed = {
+        name.rpartition(".")[2] for name in outcomes["all"] if name not in outcomes["skipped"]
+    }
+    assert {"test_dc_send", "test_dc_rdma_write", "test_dv_cq_cqe_size_128"} <= passed
+
+
 @pytest.mark.parametrize(
     ("target", "initiator"),
     [("cpu", "a CPU thread"), pytest.param("gpu", "a CUDA kernel", marks=pytest.mark.gpu)],
     ids=["cpu", "gpu"],
 )
 def test_gpudirect_async_example(sandbox, target, initiator):
-    folder = sandbox.folder("async")
+    copy = sandbox.folder("async")
     for source in (REPOSITORY / "examples/gpudirect-async").iterdir():
         if source.suffix in (".c", ".cu", ".h") or source.name == "Makefile":
-            shutil.copy(source, folder)
+            shutil.copy(source, copy)
     path = f"{sandbox.environment['PATH']}:/usr/local/cuda/bin"
     if target == "gpu" and not shutil.which("nvcc", path=path):
         pytest.skip("nvcc is missing")
-    output = sandbox.run("make", f"check-{target}", cwd=folder, env={"PATH": path}).stdout
+    output = sandbox.run("make", f"check-{target}", cwd=copy, env={"PATH": path}).stdout
     assert f"node2: {initiator} posted and completed 200 writes" in output
     assert "node1: received 200 messages of 16384 bytes: 0 words wrong" in output

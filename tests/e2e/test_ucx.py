@@ -88,7 +88,8 @@ def test_tags_puts_gets_and_atomics_carry_the_right_data(start_fabric, ucx, tran
     expect_traffic(fabric, 3 << 20, 3 << 20)
 
 
-@pytest.mark.parametrize("path", ["direct", pytest.param("packet", marks=OUTSIDE)])
+@OUTSIDE
+@pytest.mark.parametrize("path", ["direct", "packet"])
 def test_tag_offload_carries_the_right_data(start_fabric, ucx, path):
     fabric = start_fabric("pair", "--direct-verbs", "--path", path)
     offload = {"UCX_RC_TM_ENABLE": "y", "UCX_TM_THRESH": "0", "UCX_TM_FORCE_THRESH": "1"}

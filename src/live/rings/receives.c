@@ -99,7 +99,8 @@ static bool post_next(struct vb_receive_feed *feed)
         .sg_list = sges,
         .num_sge = vb_wqe_decode_receive(entry, feed->queue->max_sge, sges),
     };
-    const bool is_held = feed->holding.buffers != NULL && vb_rings_include(feed->qp->receive_cq);
+    const bool is_held =
+        feed->qp != NULL && feed->holding.buffers != NULL && vb_rings_include(feed->qp->receive_cq);
     if (is_held && !vb_holding_divert(&feed->holding, &request)) {
         return false;
     }

@@ -278,9 +278,9 @@ void vb_wqe_decode(const struct vb_wqe_ring *ring, uint16_t counter, uint32_t po
                    struct vb_wqe *wqe)
 {
     const uint32_t start = counter * SEGMENTS_PER_BLOCK;
-    struct reader reader = {ring, start, start + 1};
+    struct reader reader = {ring, start, start};
     struct mlx5_wqe_ctrl_seg control;
-    read_segments(&reader, &control, sizeof control);
+    memcpy(&control, ring->bytes + offset_of(&reader), sizeof control);
     const uint32_t heading = be32toh(control.opmod_idx_opcode);
     const uint32_t segments = (uint8_t)be32toh(control.qpn_ds);
     const uint32_t blocks = (segments + SEGMENTS_PER_BLOCK - 1) / SEGMENTS_PER_BLOCK;
@@ -291,7 +291,7 @@ void vb_wqe_decode(const struct vb_wqe_ring *ring, uint16_t counter, uint32_t po
     wqe->request = (struct ibv_send_wr){.wr_id = vb_wqe_id(counter, (uint8_t)heading),
                                         .sg_list = wqe->sges,
                                         .send_flags = decode_flags(control.fm_ce_se)};
-    reader.end = start + segments;
+    reader = (struct reader){ring, start + 1, start + segments};
     if (!fits || (uint16_t)(heading >> 8) != counter || be32toh(control.qpn_ds) >> 8 != ring->qpn) {
         wqe->kind = VB_WQE_MALFORMED;
     } else if ((uint8_t)heading == MLX5_OPCODE_NOP) {
