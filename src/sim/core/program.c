@@ -89,7 +89,8 @@ uint32_t vb_add_server(struct vb_program *program, struct vb_server server)
 
 static struct vb_edge_index index_edges(const struct vb_program *program, bool of_inputs)
 {
-    const struct vb_edge *const end = program->edges + program->edge_count;
+    const struct vb_edge *const end =
+        program->edges != NULL ? program->edges + program->edge_count : NULL;
     uint32_t *first = vb_allocate(program->task_count + 2, sizeof *first);
     for (const struct vb_edge *edge = program->edges; edge < end; edge++) {
         first[2 + (of_inputs ? edge->later : edge->earlier)] +=
