@@ -1,6 +1,7 @@
 #include "debug/misuse.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define END_TEXT(text) ((text)[sizeof(text) - 1] = '\0')
 
@@ -54,7 +55,7 @@ void vb_misuse_print(FILE *stream, const struct vb_misuse *misuse)
         const struct vb_misuse_step *step = &misuse->steps[i];
         fprintf(stream, "  %u. %s", i + 1, step->what);
         print_place(stream, &step->place);
-        if (step->pid != misuse->pid) {
+        if (step->pid != misuse->pid || strcmp(step->host, misuse->host) != 0) {
             fprintf(stream, " (process %d on %s)", step->pid, step->host);
         }
         fputc('\n', stream);

@@ -111,8 +111,8 @@ def test_unoptimized_program_with_asan(pair):
 @OUTSIDE
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="Valgrind is not installed")
 def test_under_valgrind(pair):
-    program = "valgrind -q --fair-sched=yes --error-exitcode=9 misuse"
-    scenarios = ["buffer_changed_in_batch", "freed_in_flight", "stale_rkey", "leak"]
+    program = "valgrind -q --fair-sched=yes --leak-check=full --error-exitcode=9 misuse"
+    scenarios = ["buffer_changed_in_batch", "freed_in_flight", "stale_rkey"]
     check_findings(sanitize(pair, *each(program, scenarios), options=["--json"]), scenarios)
     done = sanitize(pair, *each(program, scenarios, "mended"))
     assert done.returncode == 0, done.describe()

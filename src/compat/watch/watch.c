@@ -9,7 +9,6 @@
 #include "live/adapter/service.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 struct vb_watch vb_watch;
 _Thread_local bool vb_watch_is_mine;
@@ -38,8 +37,7 @@ static void at_exit(int status, VB_UNUSED void *unused)
         vb_check_exit();
     }
     if (status == 0 && vb_reports_go_unheard()) {
-        fflush(NULL);
-        _exit(VB_EXIT_FAILED);
+        exit(VB_EXIT_FAILED); /* glibc goes on with the handlers that are left. */
     }
 }
 

@@ -3,18 +3,13 @@
 #include "compat/watch/sanitizer/digest.h"
 #include "compat/watch/sanitizer/keys.h"
 #include "compat/watch/sanitizer/report.h"
+#include "compat/watch/valgrind.h"
 #include "live/memory/address_space.h"
 #include "live/memory/gpu/address.h"
 #include "live/memory/mappings.h"
 #include "transport/names.h"
 
 #include <inttypes.h>
-
-#if __has_include(<valgrind/memcheck.h>)
-#include <valgrind/memcheck.h>
-#else
-#define VALGRIND_MAKE_MEM_DEFINED(address, length) 0
-#endif
 
 enum {
     END_BYTES = 128,
@@ -50,7 +45,7 @@ static const char *find_bytes(const struct ibv_sge *sge)
 static uint32_t fold(uint64_t hash)
 {
     /* A program may well send bytes that it never set, such as padding. */
-    (void)VALGRIND_MAKE_MEM_DEFINED(&hash, sizeof hash);
+    vb_ask_valgrind(VB_VALGRIND_MAKE_DEFINED, (uint64_t)&hash, sizeof hash);
     const uint32_t folded = (uint32_t)(hash ^ hash >> 32);
     return folded != 0 ? folded : 1;
 }

@@ -13,8 +13,8 @@
 enum {
     FRAMES_MAX = 16,
     CACHE_BITS = 10,
-    /* From this file's frames to that of a verb's inline function. */
-    FRAME_REACH = 4096,
+    /* From a wrapper's frame to that of the verb's inline function. */
+    FRAME_REACH = 512,
 };
 
 struct known_call {
@@ -103,7 +103,7 @@ __attribute__((no_sanitize_address)) static bool keeps_frame(const struct vb_cal
 {
     void *frames[FRAMES_MAX];
     const int count = backtrace(frames, FRAMES_MAX);
-    const uint64_t distance = (uint64_t)caller->frame - (uint64_t)__builtin_frame_address(0);
+    const uint64_t distance = (uint64_t)caller->frame - (uint64_t)caller->called_frame;
     for (int i = 0; i + 1 < count; i++) {
         if (frames[i] == caller->address) {
             return distance < FRAME_REACH && distance % sizeof(void *) == 0 &&

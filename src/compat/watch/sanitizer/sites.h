@@ -15,11 +15,13 @@ vb_site vb_site_here(bool *is_indirect);
 struct vb_caller {
     void *address;
     void *const *frame; /* Meaningless unless the caller keeps a frame pointer. */
+    void *called_frame;
 };
 
 /* For the function that the program calls. */
-#define VB_CALLER \
-    ((struct vb_caller){__builtin_return_address(0), *(void **)__builtin_frame_address(0)})
+#define VB_CALLER                                                                          \
+    ((struct vb_caller){__builtin_return_address(0), *(void **)__builtin_frame_address(0), \
+                        __builtin_frame_address(0)})
 
 /* Quick from the second time on. Needs the lock. */
 vb_site vb_site_of(const struct vb_caller *caller);
