@@ -55,10 +55,10 @@ test-gpu: everything
 	$(PYTEST) -m gpu
 
 test-races: everything races
-	$(PYTEST) tests/e2e/test_races.py
+	$(PYTEST) tests/e2e/faults/test_races.py
 
 soak: everything
-	$(PYTEST) -s tests/e2e/test_chaos.py::test_soak
+	$(PYTEST) -s tests/e2e/faults/test_chaos.py::test_soak
 
 fuzz:
 	@scripts/need-packages build clients test fuzz

@@ -1,4 +1,4 @@
-# The programs of tests/e2e/test_chaos.py.
+# The programs of tests/e2e/faults/test_chaos.py.
 find_library(SYSTEM_LIBIBVERBS ibverbs REQUIRED)
 
 add_executable(chaos-peer peer.c sabotage.c session.c traffic.c)
@@ -12,7 +12,7 @@ endforeach()
 add_executable(chaos-unmapping unmapping.c)
 target_link_libraries(chaos-unmapping PRIVATE conformance_fixture)
 
-# All that `make races` builds, for tests/e2e/test_races.py.
+# All that `make races` builds, for tests/e2e/faults/test_races.py.
 add_custom_target(threaded)
 add_dependencies(threaded ibverbs_dropin rdmacm-channels rdmacm-rsockets
                  conformance-threads conformance-completions

@@ -1,4 +1,4 @@
-# One program for each topic. They link the system's libibverbs, and tests/e2e/test_conformance.py
+# One program for each topic. They link the system's libibverbs, and tests/e2e/verbs/test_conformance.py
 # runs them under `verbena run`, which puts Verbena's in its place.
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 find_library(SYSTEM_LIBIBVERBS ibverbs REQUIRED)

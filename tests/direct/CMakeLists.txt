@@ -1,4 +1,4 @@
-# Direct verbs. The programs link the system's libmlx5, and tests/e2e/test_direct_verbs.py runs them
+# Direct verbs. The programs link the system's libmlx5, and tests/e2e/offloads/test_direct_verbs.py runs them
 # under `verbena run`, which puts Verbena's in its place.
 find_library(SYSTEM_LIBMLX5 mlx5 REQUIRED)
 

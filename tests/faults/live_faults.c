@@ -1,5 +1,5 @@
-/* What a verbs program sees of faults. tests/e2e/test_live_faults.py runs each test on a fabric of
- * its own, where node1 and node2 have a leaf each, and there are two spines. */
+/* What a verbs program sees of faults. tests/e2e/faults/test_live_faults.py runs each test on a
+ * fabric of its own, where node1 and node2 have a leaf each, and there are two spines. */
 #include "fixture/traffic.h"
 
 #include <stdio.h>

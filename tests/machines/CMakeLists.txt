@@ -5,6 +5,6 @@ foreach(name cipher cm_datagrams cm_protocol encapsulation)
   add_test(NAME machines-${name} COMMAND machines-${name})
 endforeach()
 
-# For tests/e2e/test_cm_datagrams.py, which compares it with tshark.
+# For tests/e2e/packets/test_cm_datagrams.py, which compares it with tshark.
 add_executable(cm-tool cm_tool.c)
 target_link_libraries(cm-tool PRIVATE vb_mad)

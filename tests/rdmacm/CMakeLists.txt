@@ -2,7 +2,7 @@ add_executable(rdmacm-handshake handshake.c)
 target_link_libraries(rdmacm-handshake PRIVATE vb_handshake cmocka)
 add_test(NAME rdmacm-handshake COMMAND rdmacm-handshake)
 
-# tests/e2e/test_rdmacm.py runs the rest on a fabric. They link our library, not the system's,
+# tests/e2e/verbs/test_rdmacm.py runs the rest on a fabric. They link our library, not the system's,
 # which may lack the newest calls.
 add_library(rdmacm_support STATIC support.c)
 target_link_libraries(rdmacm_support PUBLIC rdmacm_dropin ibverbs vb_fabric cmocka)

@@ -10,7 +10,7 @@ add_library(transport_rig STATIC rig.c channel.c)
 target_include_directories(transport_rig PRIVATE ../unit)
 target_link_libraries(transport_rig PUBLIC vb_transport vb_switching vb_wire)
 
-# For tests/e2e/test_frames.py, which compares it with tshark and scapy.
+# For tests/e2e/packets/test_frames.py, which compares it with tshark and scapy.
 add_executable(frame-tool frame_tool.c)
 target_link_libraries(frame-tool PRIVATE transport_rig cmocka)
 target_include_directories(frame-tool PRIVATE ../unit)

@@ -1,5 +1,5 @@
 # Builds the unit tests of google/rdma-unit-test without Bazel, one program for each source file.
-# A project of its own: tests/e2e/outside.py fetches the sources and configures it.
+# A project of its own: tests/e2e/support/outside.py fetches the sources and configures it.
 cmake_minimum_required(VERSION 3.20)
 project(rdma_unit_test LANGUAGES CXX)
 

@@ -1,15 +1,12 @@
 """The packet codec against others' decoders, and against a capture from real adapters."""
 
-import struct
 import subprocess
 
 import pytest
-from harness import BUILD, REPOSITORY
+from captures import ERF, ETHERNET, REAL_CAPTURE, read_erf_capture, write_capture
+from harness import BUILD
 
-REAL_CAPTURE = REPOSITORY.parent / "shared/data/captures/infiniband.pcap"
 FRAMINGS = ["infiniband", "infiniband-grh", "roce-v1", "roce-v2-ipv6", "roce-v2-ipv4"]
-ETHERNET, ERF = 1, 197
-ERF_HEADER = struct.Struct(">8xBBHxxH")
 XRC = 0xA0
 
 
@@ -21,25 +18,6 @@ def frame_tool(action, framing, frames=()):
 
 def samples(framing):
     return [bytes.fromhex(line) for line in frame_tool("samples", framing)]
-
-
-def write_capture(path, link_type, frames):
-    with path.open("wb") as file:
-        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, link_type))
-        for frame in frames:
-            header = ERF_HEADER.pack(21, 4, ERF_HEADER.size + len(frame), len(frame))
-            record = header + frame if link_type == ERF else frame
-            file.write(struct.pack("<8xII", len(record), len(record)) + record)
-
-
-def read_erf_capture(path):
-    data, at = path.read_bytes(), 24
-    order = "<" if data[0] in (0xD4, 0x4D) else ">"
-    while at < len(data):
-        (stored,) = struct.unpack_from(f"{order}I", data, at + 8)
-        start = at + 16 + ERF_HEADER.size
-        yield data[start : start + ERF_HEADER.unpack_from(data, at + 16)[-1]]
-        at += 16 + stored
 
 
 def expect_tshark_agrees(capture, framing, frames):

@@ -1,33 +1,12 @@
 """`verbena capture`, read back by tshark and scapy."""
 
 import signal
-import subprocess
 
 import pytest
 from cabling import TWO_SPINES, devices, fabric_file, write_between
+from captures import captured, fields, start_capture
 
 WRITE_ONLY, ACK = "10", "17"
-
-
-def fields(capture, *names):
-    command = ["tshark", "-r", capture, "-Tfields", "-Eoccurrence=f", *(f"-e{n}" for n in names)]
-    output = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
-    return [tuple(line.split("\t")) for line in output.splitlines()]
-
-
-def start_capture(fabric, *options):
-    file = fabric.sandbox.folder("capture") / "packets.pcap"
-    process = fabric.start("node1", "verbena", "capture", "-w", file, *options)
-    process.wait_for(lambda: "Capturing" in process.stderr, "the capture to start")
-    return process, file
-
-
-def captured(fabric, traffic, *options):
-    process, file = start_capture(fabric, *options)
-    traffic()
-    process.popen.send_signal(signal.SIGINT)
-    process.wait()
-    return file
 
 
 def test_infiniband_capture_has_every_packet_and_each_ack_after_its_request(fabric):

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-REPOSITORY = Path(__file__).resolve().parents[2]
+REPOSITORY = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("VERBENA_BUILD", REPOSITORY / "build"))
 TIMEOUT_S = int(os.environ.get("VERBENA_TEST_TIMEOUT", 120))
 # `VERBENA_TEST_PATH=packet` puts every fabric that chooses no path on the packet path.

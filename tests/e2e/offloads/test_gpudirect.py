@@ -4,7 +4,7 @@ import pytest
 from gpus import real_driver, stand_in_driver
 from harness import wait_until
 from outside import conda_environment
-from test_conformance import expect_passed
+from programs import expect_passed
 
 
 @pytest.fixture(params=["stand-in", pytest.param("real", marks=pytest.mark.gpu)])

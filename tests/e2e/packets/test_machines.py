@@ -11,10 +11,10 @@ import zlib
 
 import namespaces
 import pytest
+from captures import ETHERNET, write_capture
 from harness import EXCHANGE_PORT, wait_until
 from machines import NAME, Site, Sniffer, between
 from mpi_jobs import start_job
-from test_frames import ETHERNET, write_capture
 
 MIB = 1 << 20
 RPING = ("rping", "-V", "-v", "-S", 20000)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 from harness import REPOSITORY, wait_until
+from programs import expect_passed
 
 ALL_TOPICS = {source.stem for source in (REPOSITORY / "tests/conformance").glob("*.c")}
 # The others need fabrics of their own.
@@ -41,12 +42,6 @@ SELECTIVE = Setting(
 DATA_PATH_TOPICS = {"transfers", "ordering", "deregistration", "incast", "random_operations"}
 MEMORY_TOPICS = DATA_PATH_TOPICS | {"memory_kinds", "regions", "remapping", "forking", "faults"}
 PROTOCOL_TOPICS = {"transfers", "datagrams", "errors", "retries", "states", "paths", "device"}
-
-
-def expect_passed(process):
-    report = process.stdout + process.stderr
-    assert process.returncode == 0, process.describe()
-    assert re.search(r"\[  PASSED  \] [1-9]", report), report
 
 
 def run_topic(start, topic, setting):

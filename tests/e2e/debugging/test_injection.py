@@ -9,7 +9,9 @@ from harness import Fabric
 LOC_LEN_ERR, WR_FLUSH_ERR, REM_ACCESS_ERR, RETRY_EXC_ERR = 1, 5, 10, 12
 
 
-@pytest.fixture(scope="module", params=["direct", pytest.param("packet", marks=pytest.mark.outside)])
+@pytest.fixture(
+    scope="module", params=["direct", pytest.param("packet", marks=pytest.mark.outside)]
+)
 def run(request, sandbox):
     with contextlib.closing(Fabric(sandbox, "pair", "--path", request.param)) as fabric:
         prefix = ("verbena", "run", "--name", fabric.name)

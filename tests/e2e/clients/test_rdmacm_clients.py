@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+from connections import expect_traffic, serve
 from harness import wait_until
 
 BOTH_LINK_LAYERS = pytest.mark.parametrize("link_layer", ["infiniband", "ethernet"])
@@ -17,23 +18,6 @@ def link_layer():
 @pytest.fixture
 def fabric(start_fabric, link_layer):
     return start_fabric("pair", "--link-layer", link_layer)
-
-
-def listeners(fabric):
-    """The rdma_cm listeners. Connecting to see would use up a server's one accept."""
-    return list(fabric.sandbox.runtime.glob(f"*/{fabric.name}/listener-*"))
-
-
-def serve(fabric, *command, **options):
-    server = fabric.start("node2", *command, **options)
-    server.wait_for(lambda: listeners(fabric), "an rdma_cm listener")
-    return server
-
-
-def expect_traffic(fabric, there, back=0):
-    client, server = fabric.counters("node1"), fabric.counters("node2")
-    assert min(client["sent_bytes"], server["received_bytes"]) >= there, (client, server)
-    assert min(server["sent_bytes"], client["received_bytes"]) >= back, (client, server)
 
 
 @BOTH_LINK_LAYERS

@@ -8,9 +8,9 @@ import time
 from collections import Counter
 
 import pytest
+from captures import captured
 from harness import has_ended, wait_until
 from nvme_host import FLUSH, IDENTIFY, KEEP_ALIVE, READ, SET_FEATURES, SUBSYSTEM, WRITE
-from test_capture import captured
 
 BLOCKS = 1031
 KEEP_ALIVE_S = 0.3

@@ -1,14 +1,12 @@
 """libmlx5 and its rings: the programs of tests/direct, and the GPUDirect Async example."""
 
-import json
 import shutil
 import subprocess
 
 import pytest
 from harness import BUILD, REPOSITORY, wait_until
-from test_conformance import expect_passed
-from test_pyverbs import folder  # noqa: F401
-from test_rdmacm import exports
+from programs import expect_passed, exports
+from pyverbs_suite import run_suite
 
 ON = {"DIRECT_VERBS": "1"}
 RING_TOPICS = ("sending", "receiving", "completing", "tags")
@@ -59,12 +57,8 @@ def test_exports_cover_the_systems_library():
 
 
 @OUTSIDE
-def test_pyverbs_suite_with_its_mlx5_tests(start_fabric, folder):  # noqa: F811
-    report = folder / "direct-verbs.json"
-    command = ("/usr/bin/python3", "-B", "run_pyverbs.py", report)
-    start_fabric("pair", "--direct-verbs").run("node1", *command, cwd=folder)
-    outcomes = json.loads(report.read_text())
-    assert not outcomes["failed"], "\n".join(outcomes["failed"].values())
+def test_pyverbs_suite_with_its_mlx5_tests(start_fabric):
+    outcomes = run_suite(start_fabric("pair", "--direct-verbs"))
     passed = {
         name.rpartition(".")[2] for name in outcomes["all"] if name not in outcomes["skipped"]
     }

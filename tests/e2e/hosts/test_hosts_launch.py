@@ -2,14 +2,12 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import has_ended, wait_until
+from mpi_jobs import LAUNCH
 
 RING = "example-ring"
-RING_BYTES = 1 << 20
-MPIRUN = ("mpirun", "--mca", "plm_rsh_agent", "verbena ssh", "--bind-to", "none")
 MPI_HOSTS = ("--host", "node1:2,node2:2,node3:2,node4:2")
 RING_LINES = [f"rank {rank} on node{rank // 2 + 1}: 0 wrong" for rank in range(8)]
 
@@ -21,13 +19,6 @@ def on_hosts(sandbox, hosts, script, **options):
 
 def lines(text):
     return sorted(text.splitlines())
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def test_each_host_runs_with_its_rank(sandbox):
@@ -134,13 +125,5 @@ def test_ssh_takes_addresses_and_input(sandbox, fabric):
 
 def test_mpi_runs_over_tcp(start_fabric):
     tcp = ("--mca", "pml", "ob1", "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "ib0")
-    job = start_fabric("star:4").run("node1", *MPIRUN, *MPI_HOSTS, *tcp, RING)
+    job = start_fabric("star:4").run("node1", *LAUNCH, *MPI_HOSTS, *tcp, RING)
     assert lines(job.stdout) == RING_LINES
-
-
-def test_mpi_runs_over_the_fabric(start_fabric):
-    fabric = start_fabric("star:4")
-    ucx = ("--mca", "pml", "ucx", "--mca", "osc", "ucx", "-x", "UCX_TLS=rc,self")
-    assert lines(fabric.run("node1", *MPIRUN, *MPI_HOSTS, *ucx, RING).stdout) == RING_LINES
-    for host in fabric.addresses:
-        assert fabric.counters(host)["received_bytes"] >= RING_BYTES

@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
+from captures import REAL_CAPTURE, read_erf_capture
+from connections import serve
 from harness import BUILD
-from test_frames import REAL_CAPTURE, read_erf_capture
-from test_rdmacm_clients import serve
 
 REQ, REJ, REP, RTU, DREQ, DREP, SIDR_REQ, SIDR_REP = 0x10, 0x12, 0x13, 0x14, 0x15, 0x16, 0x17, 0x18
 MRA = 0x11

@@ -3,9 +3,9 @@
 import re
 
 import pytest
+from connections import expect_traffic, serve
 from mpi_jobs import start_job
 from outside import conda_environment
-from test_rdmacm_clients import expect_traffic, serve
 
 PERFTEST_PORT = 13337
 ITERATIONS = 50

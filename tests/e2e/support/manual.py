@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+SHELL = Path(__file__).with_name("manual.bash")
 PIECE = re.compile(
     r"^ *<!-- test: (?P<mark>.*?)\s*-->|^(?P<indent> *)```(?P<language>\w*)\n(?P<body>.*?)^ *```",
     re.MULTILINE | re.DOTALL,

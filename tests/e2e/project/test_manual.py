@@ -6,11 +6,10 @@ import os
 import re
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 from harness import REPOSITORY
-from manual import PAGES, SHELLS, Page, is_shown_by
+from manual import PAGES, SHELL, SHELLS, Page, is_shown_by
 
 MANUAL = [Page(path) for path in PAGES]
 
@@ -33,7 +32,7 @@ def follow(sandbox, page, outside=False):
     script = page.script(outside)
     outputs, runtime = sandbox.folder("outputs"), sandbox.folder("runtime")
     (outputs / page.path.name).write_text(str(script))
-    shell = shutil.copy(Path(__file__).with_name("manual.bash"), outputs)
+    shell = shutil.copy(SHELL, outputs)
     env = {"OUTPUTS": str(outputs), "VERBENA_RUNTIME_DIR": str(runtime)}
     folder = prepare_folder(sandbox, page)
     reader = sandbox.start("bash", shell, outputs / page.path.name, cwd=folder, env=env)

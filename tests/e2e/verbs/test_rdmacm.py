@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from harness import BUILD, Fabric, Sandbox, wait_until
+from programs import exports
 
 TOPICS = ["addresses", "channels", "connections", "datagrams", "rsockets"]
 
@@ -40,11 +41,6 @@ def test_under_sanitizers():
                 run_topic(fabric, topic)
         finally:
             fabric.close()
-
-
-def exports(library):
-    listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    return {line.split()[-1] for line in listing.splitlines() if "@" in line}
 
 
 def test_exports_cover_the_systems_library_and_nothing_else():

@@ -1,8 +1,8 @@
 """The example that moves a KV cache from a prefill host to a decode host over UCX."""
 
 import pytest
+from captures import captured, fields
 from outside import conda_environment
-from test_capture import captured, fields
 
 PROGRAM = "example-kv-cache"
 PORT = 5600
