@@ -28,6 +28,7 @@ enum {
     LULL_PER_NAP = 8,
     /* Between looks, so that the program's threads can get the control lock. */
     PAUSES_PER_LOOK = 4,
+    SLOTS_PER_CORE = 8,
 };
 
 static atomic_bool is_watching;
@@ -79,6 +80,21 @@ static long runnable_threads(void)
     return field != NULL ? strtol(field, NULL, 10) : -1;
 }
 
+/* How many of the fabric's processes there are to a core, as far as that many threads could run.
+ * Members get the lowest free slots, and past a few to a core the count makes no difference. */
+static uint64_t ranks_per_core(long runnable)
+{
+    const uint64_t cores = (uint64_t)watch.machine_cores;
+    const uint64_t others = runnable > 0 ? (uint64_t)runnable - 1 : 0;
+    const uint64_t slots =
+        others < 2 * cores ? 0 : vb_min(SLOTS_PER_CORE * cores, VB_PROCESS_SLOTS);
+    uint64_t members = 0;
+    for (uint64_t slot = 0; slot < slots; slot++) {
+        members += atomic_load(&vb_self.arena->processes[slot].id) != 0;
+    }
+    return vb_max(vb_min(members, others) / cores, 1);
+}
+
 /* A program that polls a ring never yields. On a shared core, spinning or yielding would cost whole
  * time slices, whereas a thread that wakes from a nap preempts it. Where ranks outnumber cores,
  * there are more such threads to wake, and each rank runs less often. */
@@ -88,7 +104,7 @@ static void take_census(uint64_t now_ns)
     const long runnable = runnable_threads();
     const long cores =
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    const uint64_t crowd = runnable > 0 ? vb_max((runnable - 1) / watch.machine_cores, 1) : 1;
+    const uint64_t crowd = ranks_per_core(runnable);
     watch.counted_ns = now_ns;
     watch.has_own_core = runnable > 0 && cores > 1 && runnable <= cores;
     watch.least_nap_ns = vb_min(shortest_nap_ns * crowd * crowd, crowded_nap_ns);
