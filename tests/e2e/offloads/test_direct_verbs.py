@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from gpus import real_driver
 from harness import BUILD, REPOSITORY, wait_until
 from programs import expect_passed, exports
 from pyverbs_suite import run_suite
@@ -75,9 +76,12 @@ def test_gpudirect_async_example(sandbox, target, initiator):
     for source in (REPOSITORY / "examples/gpudirect-async").iterdir():
         if source.suffix in (".c", ".cu", ".h") or source.name == "Makefile":
             shutil.copy(source, copy)
-    path = f"{sandbox.environment['PATH']}:/usr/local/cuda/bin"
+    environment = real_driver(sandbox) if target == "gpu" else sandbox.environment
+    path = f"{environment['PATH']}:/usr/local/cuda/bin"
     if target == "gpu" and not shutil.which("nvcc", path=path):
         pytest.skip("nvcc is missing")
-    output = sandbox.run("make", f"check-{target}", cwd=copy, env={"PATH": path}).stdout
+    output = sandbox.run(
+        "make", f"check-{target}", cwd=copy, env=environment | {"PATH": path}
+    ).stdout
     assert f"node2: {initiator} posted and completed 200 writes" in output
     assert "node1: received 200 messages of 16384 bytes: 0 words wrong" in output
