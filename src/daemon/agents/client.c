@@ -76,6 +76,9 @@ static int change_registration(struct client *client, struct client_agent *slot,
                                     .port = client->caller.port,
                                     .registration = letter->registration,
                                     .take = post};
+    /* A process may have left any byte there, which is no bool. */
+    slot->agent.registration.whole_messages =
+        *(const uint8_t *)&letter->registration.whole_messages != 0;
     const int cause = vb_agent_register(&slot->agent);
     slot->client = cause == 0 ? client : NULL;
     return cause;

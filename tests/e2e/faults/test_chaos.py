@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -72,17 +73,14 @@ def test_the_checks_catch_leaks(cramped):
 
 
 @pytest.mark.parametrize(
-    "words",
-    [
-        ("fat-tree:4",),
-        ("star:4", "--link-layer", "ethernet"),
-        (REPOSITORY / "examples/fabrics/two-sites.yaml",),
-        (REPOSITORY / "examples/fabrics/tenants.yaml",),
-    ],
-    ids=["tree", "ethernet", "routers", "functions"],
+    "words", ["fat-tree:4", "star:4 --link-layer ethernet", "two-sites.yaml", "tenants.yaml"]
 )
-def test_scribbling_members_cannot_harm_the_daemon(start_sanitized_fabric, words):
-    fabric = start_sanitized_fabric(*words)
+def test_scribbling_members_cannot_harm_the_daemon(
+    sanitized_sandbox, start_sanitized_fabric, words
+):
+    if words.endswith(".yaml"):  # These have routers, and virtual functions.
+        shutil.copy(REPOSITORY / "examples/fabrics" / words, sanitized_sandbox.home)
+    fabric = start_sanitized_fabric(*words.split())
     host = next(iter(fabric.addresses))
     fabric.run(host, "chaos-scribbler", SEED)
     assert fabric.status()["usage"]["processes"] == 0
