@@ -59,6 +59,7 @@ static struct vb_view *map_view(const struct vb_extent *shared, uint32_t extent)
 {
     const struct vb_extent copy = {
         .address = shared->address, .length = shared->length, .file_offset = shared->file_offset};
+    atomic_thread_fence(memory_order_acquire); /* The id vouches for what was read before it. */
     struct vb_view *view = atomic_load(&shared->id) == extent ? malloc(sizeof *view) : NULL;
     if (view == NULL) {
         return NULL;
