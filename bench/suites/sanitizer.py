@@ -40,7 +40,10 @@ def clients(build: Path, fabric: rig.Fabric) -> Iterator[tuple[str, Callable[[],
         ("ping-pong", 4 * KIB, "4 KiB", 100_000),
         ("all-reduce", MIB, "1 MiB", 1000),
     ):
-        yield f"MPI {what}, {label}", mpi_pair(fabric, 2, [timing, what, str(size), str(repeats)])[0]
+        yield (
+            f"MPI {what}, {label}",
+            mpi_pair(fabric, 2, [timing, what, str(size), str(repeats)])[0],
+        )
     command = ["fi_pingpong", "-p", "verbs", "-e", "msg", "-S", "64", "-I", "200000"]
     yield "`fi_pingpong`, 64 B", partial(fabric.run_pair, command, LIBFABRIC_PORT)
 

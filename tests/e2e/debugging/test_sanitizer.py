@@ -91,6 +91,14 @@ def test_other_seeds_and_paths(start_fabric, shape, seed):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@OUTSIDE
+@pytest.mark.parametrize("topic", ["posting", "threads", "forking", "windows", "errors"])
+def test_the_awkward_adapter_still_conforms(pair, topic):
+    """These misuse verbs on purpose, so only their own verdict counts."""
+    done = sanitize(pair, f"conformance-{topic}", options=["--json"])
+    assert json.loads(done.stdout)["command_status"] == 0, done.describe()
+
+
 def test_notes_fail_only_a_strict_run(pair):
     lenient = sanitize(pair, *each("misuse", NOTES), options=["--json"])
     result = json.loads(lenient.stdout)
