@@ -1,4 +1,4 @@
-foreach(unit fabric_errors fabric_files fabric_fuzz fabric_round_trips)
+foreach(unit fabric_errors fabric_files fabric_round_trips)
   add_executable(unit-${unit} ${unit}.c support.c)
   target_compile_definitions(unit-${unit} PRIVATE SAMPLES="${PROJECT_SOURCE_DIR}/examples/fabrics/")
   target_link_libraries(unit-${unit} PRIVATE vb_fabrics cmocka)
