@@ -216,6 +216,44 @@ static void region_is_let_go_by_peers(void)
     }
 }
 
+/* A region's first 128 allocations are shared, and this write goes on into the next. */
+static void region_of_many_allocations_is_whole(void)
+{
+    const size_t offset = (size_t)128 * SEGMENT - 5000;
+    struct end *initiator = start_pair((struct shape){0});
+    const struct block own =
+        is_mine(initiator) ? expose_block(initiator, CUDA_MALLOC, SEGMENT)
+                           : expose_block(initiator->peer, CUDA_CREATE, offset + 5000 + SEGMENT);
+    if (turn_of(initiator)) {
+        fill_block(&own, 0);
+        struct ibv_send_wr *wr = request(initiator, IBV_WR_RDMA_WRITE, 0, 9000);
+        aim_request(wr, initiator->peer->iova + offset, initiator->peer->rkey);
+        complete(initiator, wr, IBV_WC_SUCCESS);
+    }
+    if (turn_of(initiator->peer)) {
+        expect_in_block(&own, offset, 9000, 0);
+    }
+}
+
+static void region_of_a_stopped_owner_is_reached_by_a_retry(void)
+{
+    struct end *initiator = start_pair((struct shape){0});
+    struct block theirs = {0};
+    if (turn_of(initiator->peer)) {
+        theirs = expose_block(initiator->peer, MEMFD, 64 * KIB);
+    }
+    if (turn_of(initiator)) {
+        fill_pattern(initiator->buffer, 64 * KIB, 0);
+        signal_rank(1, SIGSTOP);
+        const uint64_t id = post(initiator, request(initiator, IBV_WR_RDMA_WRITE, 0, 64 * KIB));
+        signal_rank(1, SIGCONT);
+        expect_wc(initiator, id, IBV_WC_SUCCESS);
+    }
+    if (turn_of(initiator->peer)) {
+        expect_in_block(&theirs, 0, 64 * KIB, 0);
+    }
+}
+
 static void region_support_shows_in_sysfs(void)
 {
     assert_int_equal(access("/sys/module/nvidia_peermem/version", R_OK), 0);
@@ -231,6 +269,8 @@ int main(int argc, char **argv)
         {TEST(region_in_a_dmabuf_goes_by_its_iova)},
         {TEST(region_in_a_bad_dmabuf_is_refused)},
         {TEST(region_is_let_go_by_peers), ROWS(endings)},
+        {TEST(region_of_many_allocations_is_whole)},
+        {TEST(region_of_a_stopped_owner_is_reached_by_a_retry)},
         {TEST(region_support_shows_in_sysfs)},
     };
     return run_tests_of(tests, COUNT(tests), argc, argv);

@@ -54,8 +54,9 @@ def test_through_host_memory(start_fabric, start_job, layer):
         (2, (), {"NCCL_DMABUF_ENABLE": "0"}),
         (2, (), {"NCCL_CUMEM_ENABLE": "0"}),
         (2, ("--direct-verbs",), {}),
+        (2, ("--sanitize",), {}),
     ],
-    ids=["dmabuf", "peer-memory", "cudaMalloc", "direct-verbs"],
+    ids=["dmabuf", "peer-memory", "cudaMalloc", "direct-verbs", "sanitize"],
 )
 def test_with_gpudirect(start_fabric, start_job, ranks, options, environment):
     fabric = start_fabric(f"star:{ranks}", *options)

@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 enum {
     MAX_GPUS = 64,
@@ -59,9 +58,6 @@ static bool start_engine(struct engine *engine, int gpu)
     void *created = NULL;
     if (cu == NULL && (cu = vb_cuda_driver()) == NULL) {
         return false;
-    }
-    if (engine->context == NULL && getenv("VB_PRIMARY") != NULL) {
-        cu->retain_primary(&engine->context, gpu);
     }
     if (engine->context == NULL) {
         if (cu->device(&device, gpu) != 0 || cu->create_context(&created, 0, device) != 0) {

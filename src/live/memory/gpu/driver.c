@@ -21,7 +21,6 @@ static const struct {
     CALL(device_count, "cuDeviceGetCount"),
     CALL(device, "cuDeviceGet"),
     CALL(create_context, "cuCtxCreate_v2"),
-    CALL(retain_primary, "cuDevicePrimaryCtxRetain"),
     CALL(push_context, "cuCtxPushCurrent_v2"),
     CALL(pop_context, "cuCtxPopCurrent_v2"),
     CALL(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode"),

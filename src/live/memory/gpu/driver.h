@@ -29,7 +29,6 @@ struct vb_cuda_driver {
     int (*device_count)(int *count);
     int (*device)(int *device, int ordinal);
     int (*create_context)(void **context, unsigned flags, int device);
-    int (*retain_primary)(void **context, int device);
     int (*push_context)(void *context);
     int (*pop_context)(void **context);
     int (*exchange_capture_mode)(int *mode);
