@@ -25,14 +25,20 @@ static size_t body_length(const struct vb_move *move)
 
 static long by_process_id(const struct vb_visit *visit, const struct vb_move *move)
 {
-    /* The kernel copies the local pieces in order. */
+    /* The kernel copies the local pieces in order, but only x86 shows its stores in that order.
+     * Elsewhere the last bytes take a call of their own. */
     const size_t body = body_length(move);
-    const struct iovec local[] = {{move->local, body}, {move->local + body, move->length - body}};
-    if (!arm(visit->visitor, move->remote.address, move->length)) {
+#ifdef __x86_64__
+    const size_t length = move->length;
+#else
+    const size_t length = body;
+#endif
+    const struct iovec local[] = {{move->local, body}, {move->local + body, length - body}};
+    if (!arm(visit->visitor, move->remote.address, length)) {
         return 0;
     }
     return syscall(move->write ? SYS_process_vm_writev : SYS_process_vm_readv,
-                   visit->peer->record->pid, local, body < move->length ? 2 : 1,
+                   visit->peer->record->pid, local, body < length ? 2 : 1,
                    &visit->visitor->piece, 1, 0);
 }
 
@@ -94,6 +100,7 @@ enum vb_moved vb_copy(const struct vb_visit *visit, const struct vb_move *move)
 {
     for (size_t done = 0; done < move->length;) {
         const struct vb_move rest = vb_move_part(move, done, move->length - done);
+        atomic_thread_fence(memory_order_release);
         const long count = copy_some(visit, &rest);
         size_t step = (size_t)count;
         if (VB_UNLIKELY(count <= 0)) {
