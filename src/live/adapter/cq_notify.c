@@ -69,6 +69,8 @@ int vb_cq_arm(struct ibv_cq *cq, int solicited_only)
         fire(own, VB_FIRED);
         arming = atomic_load(&own->shared->arming) & ~(uint32_t)VB_FIRED;
     } while (!atomic_compare_exchange_strong(&own->shared->arming, &arming, arming | wanted));
+    /* The poll that follows only acquires, which on arm64 may pass the arming. */
+    atomic_thread_fence(memory_order_seq_cst);
     return 0;
 }
 

@@ -231,7 +231,9 @@ static bool scatter(const struct vb_receive_queue *queue, const struct slot *slo
             return false;
         }
         if (VB_LIKELY(!carefully && vb_region_is_intact(region))) {
+            vb_races_excuse_begin(); /* This stands for the adapter's DMA. */
             memcpy((void *)place.address, bytes + (from - start), to - from);
+            vb_races_excuse_end();
         } else {
             vb_copy_to_self(place.address, bytes + (from - start), to - from);
         }
