@@ -113,6 +113,10 @@ static void fuzz(void **state)
             fail_msg("sample %zu was refused", i + 1);
         }
     }
+    if (sample_count == 0) {
+        fail_msg("it has no samples");
+        return;
+    }
     const size_t rounds = MUTATIONS / vb_max(target->cost, 1);
     size_t accepted = 0;
     for (size_t round = 0; round < rounds; round++) {
