@@ -53,6 +53,7 @@ struct vb_flights {
 
     /* The schedule's. */
     struct vb_list link;
+    bool is_releasing; /* A thread is at it, without the lock. */
     uint32_t polls_to_wait;
     uint64_t held_since_beat;
 };

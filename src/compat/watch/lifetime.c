@@ -100,8 +100,29 @@ static int refuse_if_ended(enum vb_kind kind, const void *verbs, vb_site site)
     return vb_verb_result(EINVAL);
 }
 
+/* Takes the queue pairs that are about to go off the schedule. False while another thread, such as
+ * the timer's, is releasing requests of one. */
+static bool ground(const struct vb_tracked *ending)
+{
+    bool is_quiet = true;
+    if (ending->flights != NULL) {
+        vb_schedule_remove(ending->flights);
+        is_quiet = !ending->flights->is_releasing;
+    }
+    if (ending->kind == VB_KIND_CONTEXT) {
+        VB_EACH_TRACKED (qp, VB_KIND_QP) {
+            is_quiet &= qp->context != ending->verbs || ground(qp);
+        }
+    }
+    return is_quiet;
+}
+
 static void prepare_end(struct vb_tracked *tracked, vb_site site)
 {
+    for (unsigned round = 0; !ground(tracked); vb_watch_lock()) {
+        vb_watch_unlock();
+        vb_back_off(&round);
+    }
     if (tracked->kind == VB_KIND_CONTEXT) {
         bury_contents(tracked, site);
     } else if (tracked->kind == VB_KIND_REGION) {

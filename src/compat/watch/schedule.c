@@ -64,7 +64,9 @@ void vb_schedule_remove(struct vb_flights *flights)
 
 static void release(struct vb_flights *flights, uint32_t count)
 {
+    flights->is_releasing = true;
     vb_flights_release(flights, count);
+    flights->is_releasing = false;
     if (vb_flights_held(flights) == 0) {
         vb_schedule_remove(flights);
     }
