@@ -92,19 +92,19 @@ static void start_requests(void)
     }
 }
 
-static void mend_fabric(void)
+static void mend_fabric(int socket)
 {
     struct vb_request request = {.kind = VB_REQUEST_FAULT, .fault.kind = VB_FAULT_SWITCH_UP};
     struct vb_reply reply;
     for (uint32_t *node = &request.fault.target; *node < fabric->node_count; ++*node) {
         assert_true(!vb_node_state(fabric, *node)->off ||
-                    vb_control_ask(folder, request, &reply, NULL));
+                    vb_control_exchange(socket, request, &reply, NULL));
     }
     request.fault = (struct vb_fault){.kind = VB_FAULT_LINK_UP};
     for (uint32_t *port = &request.fault.target; *port < fabric->port_count; ++*port) {
         const struct vb_port_state *state = vb_port_state(fabric, *port);
         if (state->unplugged || state->impairment.loss != 0) {
-            vb_control_ask(folder, request, &reply, NULL);
+            vb_control_exchange(socket, request, &reply, NULL);
         }
     }
 }
@@ -120,8 +120,8 @@ static bool take_requests(const uint8_t *bytes, size_t length)
             assert_true(is_granted || reply.error != 0);
         }
     }
+    mend_fabric(socket);
     hang_up(socket);
-    mend_fabric();
     return is_granted;
 }
 
