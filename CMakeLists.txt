@@ -37,7 +37,7 @@ include_directories(src)
 
 if(VERBENA_SANITIZE)
   # Instrumented code is slow to optimize.
-  set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O1 -g1")
+  set(CMAKE_C_FLAGS_RELWITHDEBINFO "-Og -g1")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

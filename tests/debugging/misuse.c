@@ -357,6 +357,20 @@ static void event_unacknowledged(void)
     rig_close(&rig);
 }
 
+/* No misuse: the sanitizer frees records of its own from the heap that a region lies in. */
+static void registrations_on_the_heap(void)
+{
+    rig_open(&rig);
+    char *bytes = calloc(1, 64);
+    struct ibv_mr *lasting = ibv_reg_mr(rig.pd, bytes, 64, 0);
+    for (int i = 0; i < 5000; i++) {
+        MUST(ibv_dereg_mr(ibv_reg_mr(rig.pd, bytes, 64, 0)) == 0);
+    }
+    MUST(ibv_dereg_mr(lasting) == 0);
+    free(bytes);
+    rig_close(&rig);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -382,6 +396,7 @@ int main(int argc, char **argv)
         SCENARIO(teardown_order),
         SCENARIO(destroyed_twice),
         SCENARIO(event_unacknowledged),
+        SCENARIO(registrations_on_the_heap),
         {NULL, NULL},
     };
     mended = argc > 2;

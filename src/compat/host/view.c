@@ -22,7 +22,8 @@ static void read_environment(void)
 {
     const char *fabric = getenv(VB_ENV_FABRIC);
     const char *host = getenv(VB_ENV_HOST);
-    const char *device = getenv(VB_ENV_DEVICE) != NULL ? getenv(VB_ENV_DEVICE) : "";
+    const char *given = getenv(VB_ENV_DEVICE);
+    const char *device = given != NULL ? given : "";
     if (fabric == NULL || host == NULL ||
         snprintf(tree, sizeof tree, "%s/" VB_HOST_TREE_PREFIX "%s%s%.*s", fabric, host,
                  *device != '\0' ? "+" : "", (int)strcspn(device, "/"),

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 struct vb_watch vb_watch;
-_Thread_local bool vb_watch_is_mine;
+_Thread_local volatile bool vb_watch_is_mine;
 
 static uint64_t serve(void)
 {

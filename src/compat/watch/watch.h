@@ -15,7 +15,8 @@ struct vb_watch {
 };
 
 extern struct vb_watch vb_watch;
-extern _Thread_local bool vb_watch_is_mine __attribute__((tls_model("initial-exec")));
+/* Volatile, since the compiler takes it that free() reads no variable, and ours reads this one. */
+extern _Thread_local volatile bool vb_watch_is_mine __attribute__((tls_model("initial-exec")));
 
 /* One lock guards all that the layer keeps. It comes after each of the adapter's, so its holder
  * waits for none of those. */

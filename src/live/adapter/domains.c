@@ -18,7 +18,8 @@ int vb_pd_hold(struct ibv_pd *pd, struct vb_pd **held)
 {
     /* A domain is only a number, so a forked child may go on using its parent's. */
     if (pd == NULL || pd->handle != vb_pd_of(pd)->object.handle) {
-        return vb_reject(EINVAL, "the protection domain is missing, or has been deallocated");
+        vb_blame("the protection domain is missing, or has been deallocated");
+        return EINVAL;
     }
     *held = vb_pd_of(pd);
     (*held)->object.users++;

@@ -38,8 +38,8 @@ static long by_process_id(const struct vb_visit *visit, const struct vb_move *mo
         return 0;
     }
     return syscall(move->write ? SYS_process_vm_writev : SYS_process_vm_readv,
-                   visit->peer->record->pid, local, body < length ? 2 : 1,
-                   &visit->visitor->piece, 1, 0);
+                   visit->peer->record->pid, local, body < length ? 2 : 1, &visit->visitor->piece,
+                   1, 0);
 }
 
 static long by_memory_file(const struct vb_visit *visit, const struct vb_move *move)

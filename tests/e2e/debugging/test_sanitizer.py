@@ -69,6 +69,11 @@ def check_findings(done, scenarios):
             assert f" in {name} at {step['file']}:{step['line']}" in done.stderr
 
 
+def test_its_own_frees_are_not_the_programs(pair):
+    done = sanitize(pair, "misuse", "registrations_on_the_heap", options=["--strict"])
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_each_bug_is_found_with_its_call_sites(pair):
     check_findings(sanitize(pair, *each("misuse", BUGS), options=["--json"]), BUGS)
 

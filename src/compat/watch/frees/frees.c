@@ -26,7 +26,7 @@ static bool asks_for_sizes;
 /* False while dlsym itself is the caller. */
 static bool find_allocator(void)
 {
-    static bool is_finding;
+    static volatile bool is_finding;
     if (next_free == NULL && !is_finding) {
         is_finding = true;
         next_realloc = dlsym(RTLD_NEXT, "realloc");
