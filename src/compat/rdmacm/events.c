@@ -76,8 +76,10 @@ static void stop_sleeping(void *sleeping_on)
 }
 
 /* On hardware a thread sleeps on when its channel is destroyed, and programs count on that as they
- * exit. poll ignores the descriptor of a destroyed channel, which is -1. */
-static int sleep_until_fetched(struct vb_cm_channel *channel, struct rdma_cm_event **event)
+ * exit. poll ignores the descriptor of a destroyed channel, which is -1.
+ * A cancellation here would leave AddressSanitizer's marks on the stack, so it sets none. */
+__attribute__((no_sanitize_address)) static int sleep_until_fetched(struct vb_cm_channel *channel,
+                                                                    struct rdma_cm_event **event)
 {
     for (;;) {
         vb_cm_lock();

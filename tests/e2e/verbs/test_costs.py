@@ -13,7 +13,8 @@ SLACK = 100
 CASES = [
     *(f"ib_{verb}_bw -s {size}" for verb in ("write", "read", "send") for size in (8, 65536)),
     "ib_atomic_bw",
-    "ib_send_bw -s 2048 -c UD",
+    # At a power of two, a receive would end in the partial page that is never mapped.
+    "ib_send_bw -s 1200 -c UD",
 ]
 
 
