@@ -17,8 +17,7 @@ static void await_port_event(enum ibv_event_type type)
 {
     struct ibv_async_event event;
     do {
-        assert_int_equal(ibv_get_async_event(device(), &event), 0);
-        ibv_ack_async_event(&event);
+        event = next_event(type);
         assert_int_equal(event.element.port_num, PORT);
     } while (event.event_type != IBV_EVENT_PORT_ERR && event.event_type != IBV_EVENT_PORT_ACTIVE);
     assert_int_equal(event.event_type, type);
