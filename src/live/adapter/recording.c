@@ -28,10 +28,14 @@ static uint8_t device_number(uint32_t index)
 /* VB_NO_ADAPTER for a multicast group, and for an address that nobody has. */
 static uint32_t addressee(struct vb_qp *qp, const struct ibv_send_wr *request)
 {
-    const struct vb_heading *heading = qp->type == IBV_QPT_UD
-                                           ? &vb_ah_of(request->wr.ud.ah)->heading
-                                           : &qp->record->headings[qp->route.path_in_use];
-    return vb_heading_addressee(heading, qp->record->adapter);
+    if (qp->type == IBV_QPT_UD) {
+        return vb_heading_addressee(&vb_ah_of(request->wr.ud.ah)->heading, qp->record->adapter);
+    }
+    /* The headings share a cache line with what the peer writes for each message. */
+    return vb_qp_route_is_current(qp, atomic_load(&vb_self.fabric->epoch))
+               ? qp->route.target.record->adapter
+               : vb_heading_addressee(&qp->record->headings[qp->route.path_in_use],
+                                      qp->record->adapter);
 }
 
 uint32_t vb_record_request(struct vb_qp *qp, const struct ibv_send_wr *request)

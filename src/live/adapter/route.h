@@ -12,12 +12,16 @@ uint32_t vb_heading_addressee(const struct vb_heading *heading, uint32_t from);
 /* When it finds none, it notes why. */
 bool vb_qp_find_route(struct vb_qp *qp, uint32_t epoch);
 
+static inline bool vb_qp_route_is_current(const struct vb_qp *qp, uint32_t epoch)
+{
+    return qp->route.epoch == epoch && vb_target_is_current(&qp->route.target);
+}
+
 /* Whether a responder would answer. If so, `qp->route` describes it. */
 static inline bool vb_qp_has_route(struct vb_qp *qp)
 {
     const uint32_t epoch = atomic_load(&vb_self.fabric->epoch);
-    return VB_LIKELY(qp->route.epoch == epoch && vb_target_is_current(&qp->route.target)) ||
-           vb_qp_find_route(qp, epoch);
+    return VB_LIKELY(vb_qp_route_is_current(qp, epoch)) || vb_qp_find_route(qp, epoch);
 }
 
 /* These two are for a queue pair that has a route. */

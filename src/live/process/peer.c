@@ -97,12 +97,8 @@ VB_COLD struct vb_view *vb_peer_map_view(struct vb_peer *peer, uint32_t extent)
     return view;
 }
 
-int vb_peer_memory_file(struct vb_peer *peer, uint32_t process)
+VB_COLD static int ask_for_memory_file(struct vb_peer *peer, uint32_t process, uint64_t known)
 {
-    uint64_t known = atomic_load(&peer->memory_file);
-    if (known >> 32 == process) {
-        return (int)(uint32_t)known;
-    }
     struct vb_reply reply;
     int file = -1;
     if (!vb_control_ask(vb_self.placement.folder,
@@ -121,6 +117,13 @@ int vb_peer_memory_file(struct vb_peer *peer, uint32_t process)
         close((int)(uint32_t)known);
     }
     return file;
+}
+
+int vb_peer_memory_file(struct vb_peer *peer, uint32_t process)
+{
+    const uint64_t known = atomic_load(&peer->memory_file);
+    return known >> 32 == process ? (int)(uint32_t)known
+                                  : ask_for_memory_file(peer, process, known);
 }
 
 void vb_peers_forget(void)
