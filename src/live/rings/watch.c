@@ -20,7 +20,7 @@ static const uint64_t longest_spin_ns = 200 * VB_NS_PER_US;
 static const uint64_t shortest_nap_ns = 12 * VB_NS_PER_US;
 static const uint64_t shortest_watched_nap_ns = 100 * VB_NS_PER_US;
 static const uint64_t crowded_nap_ns = 200 * VB_NS_PER_US;
-static const uint64_t longest_nap_ns = 5 * VB_NS_PER_MS;
+static const uint64_t longest_nap_ns = 10 * VB_NS_PER_MS;
 static const uint64_t census_period_ns = 4 * VB_NS_PER_MS;
 
 enum {
