@@ -72,7 +72,7 @@ lint: everything
 
 format:
 	git ls-files -z '*.c' '*.h' '*.cc' | xargs -0 clang-format -i
-	ruff format .
+	scripts/ruff $(BUILD) format --no-cache .
 
 bench: everything
 	@/usr/bin/python3 -B bench/run.py $(BUILD)
