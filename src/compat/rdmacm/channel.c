@@ -1,6 +1,7 @@
 #include "compat/rdmacm/channel.h"
 
 #include "base/clock.h"
+#include "compat/watch/unplugging.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -33,6 +34,14 @@ static bool add_own(const struct vb_cm_channel *channel, int descriptor)
            epoll_ctl(channel->public.fd, EPOLL_CTL_ADD, descriptor, &interest) == 0;
 }
 
+static bool hear_of_unplugging(struct vb_cm_channel *channel)
+{
+    const int descriptor = verbena_unplugging_descriptor();
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.ptr = channel};
+    return descriptor < 0 ||
+           epoll_ctl(channel->public.fd, EPOLL_CTL_ADD, descriptor, &interest) == 0;
+}
+
 struct rdma_event_channel *vb_cm_channel_new(void)
 {
     struct vb_cm_channel *channel = calloc(1, sizeof *channel);
@@ -47,7 +56,7 @@ struct rdma_event_channel *vb_cm_channel_new(void)
     vb_list_init(&channel->deadlines);
     vb_list_init(&channel->queue);
     if (channel->public.fd < 0 || !add_own(channel, channel->flag) ||
-        !add_own(channel, channel->timer)) {
+        !add_own(channel, channel->timer) || !hear_of_unplugging(channel)) {
         close_descriptors(channel);
         free(channel);
         return NULL;
@@ -176,13 +185,30 @@ void vb_cm_channel_set_deadline(struct vb_cm_id *id, uint64_t deadline_ns)
     }
 }
 
+/* Makes the ids of an unplugged device due at once. */
+static void stir_unplugged(struct vb_cm_channel *channel)
+{
+    VB_LIST_EACH (link, &channel->ids) {
+        struct vb_cm_id *id = VB_CONTAINER(link, struct vb_cm_id, in_channel);
+        if (vb_cm_id_has_lost_device(id)) {
+            vb_cm_channel_set_deadline(id, vb_now_ns());
+        }
+    }
+}
+
 struct vb_cm_id *vb_cm_channel_stirring(struct vb_cm_channel *channel)
 {
-    if (channel->timer_ns <= vb_now_ns()) {
-        return id_with_deadline(channel->deadlines.next);
+    while (channel->timer_ns > vb_now_ns()) {
+        struct epoll_event ready;
+        if (epoll_wait(channel->public.fd, &ready, 1, 0) != 1) {
+            return NULL;
+        }
+        if (ready.data.ptr != channel) {
+            return ready.data.ptr;
+        }
+        stir_unplugged(channel);
     }
-    struct epoll_event ready;
-    return epoll_wait(channel->public.fd, &ready, 1, 0) == 1 ? ready.data.ptr : NULL;
+    return id_with_deadline(channel->deadlines.next);
 }
 
 struct vb_cm_event *vb_cm_channel_post(struct vb_cm_id *id, int type, int status)

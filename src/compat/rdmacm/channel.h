@@ -51,7 +51,7 @@ void vb_cm_channel_leave(struct vb_cm_id *id);
 
 void vb_cm_channel_watch(struct vb_cm_id *id, uint32_t epoll_events);
 void vb_cm_channel_set_deadline(struct vb_cm_id *id, uint64_t deadline_ns);
-/* An id whose socket is ready or whose deadline has passed, or NULL. */
+/* An id whose socket is ready, whose deadline has passed or whose device has gone; or NULL. */
 struct vb_cm_id *vb_cm_channel_stirring(struct vb_cm_channel *channel);
 
 /* Queues an event that the caller may go on to fill in. NULL and errno on failure. */

@@ -303,7 +303,7 @@ int vb_cm_hear_request(struct vb_cm_id *id)
     }
     if (!expected || cause != 0) {
         vb_cm_id_delete(id);
-        return cause;
+        return cause == ENODEV ? 0 : cause; /* An unplugged adapter hears no request. */
     }
     vb_list_remove(&id->in_arrivals);
     id->listener = NULL;

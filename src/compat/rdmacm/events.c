@@ -13,6 +13,9 @@
 
 static int attend(struct vb_cm_id *id)
 {
+    if (vb_cm_id_has_lost_device(id)) {
+        return vb_cm_id_remove(id);
+    }
     switch (id->stage) {
     case VB_CM_LISTENING:
         return vb_cm_admit(id);

@@ -4,6 +4,7 @@
 #include "compat/rdmacm/channel.h"
 #include "compat/rdmacm/multicast.h"
 #include "compat/rdmacm/resolve.h"
+#include "compat/watch/unplugging.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -118,6 +119,9 @@ int vb_cm_id_attach_device(struct vb_cm_id *id, enum vb_cm_family family)
         if (pd == NULL) {
             return errno;
         }
+        if (verbena_is_unplugged(pd->context)) {
+            return ENODEV;
+        }
         id->public.verbs = pd->context;
         id->public.pd = pd;
         id->public.port_num = VB_PORT_NUMBER;
@@ -125,6 +129,18 @@ int vb_cm_id_attach_device(struct vb_cm_id *id, enum vb_cm_family family)
     id->public.route.addr.addr.ibaddr.sgid = vb_cm_gid(vb_cm_placement()->host, family);
     id->public.route.addr.addr.ibaddr.pkey = htobe16(vb_cm_pkey());
     return 0;
+}
+
+bool vb_cm_id_has_lost_device(const struct vb_cm_id *id)
+{
+    return id->public.verbs != NULL && !id->is_removed && verbena_is_unplugged(id->public.verbs);
+}
+
+int vb_cm_id_remove(struct vb_cm_id *id)
+{
+    id->is_removed = true;
+    vb_cm_id_retire(id);
+    return vb_cm_channel_report(id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0);
 }
 
 void vb_cm_id_set_path(struct vb_cm_id *id, struct ibv_sa_path_rec path)

@@ -43,6 +43,7 @@ struct vb_cm_id {
 
     struct vb_list in_channel;
     bool synchronous; /* The channel is the id's own, and calls wait for their events. */
+    bool is_removed;  /* The loss of its device has been reported. */
     unsigned unacknowledged;
     int socket;       /* A listener's or a connection's; or -1. */
     uint32_t watched; /* The epoll events that the channel waits for on the socket. */
@@ -79,4 +80,7 @@ void vb_cm_id_delete(struct vb_cm_id *id);
 void vb_cm_id_close_socket(struct vb_cm_id *id);
 int vb_cm_id_migrate(struct vb_cm_id *id, struct rdma_event_channel *channel);
 int vb_cm_id_attach_device(struct vb_cm_id *id, enum vb_cm_family family);
+/* True until vb_cm_id_remove has reported it. */
+bool vb_cm_id_has_lost_device(const struct vb_cm_id *id);
+int vb_cm_id_remove(struct vb_cm_id *id);
 void vb_cm_id_set_path(struct vb_cm_id *id, struct ibv_sa_path_rec path);

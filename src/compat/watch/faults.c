@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "compat/watch/schedule.h"
+#include "compat/watch/unplugging.h"
 #include "debug/variables.h"
 #include "live/adapter/explain.h"
 #include "live/adapter/service.h"
@@ -11,8 +12,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 static struct vb_injections rules;
+static int unplugging = -1;
 
 static struct progress {
     _Atomic uint64_t counts[VB_INJECTIONS_MAX];
@@ -36,6 +39,9 @@ bool vb_faults_load(void)
     for (const struct vb_injection *rule = asked.all; rule < asked.all + asked.count; rule++) {
         if (rule->host[0] == '\0' || (host != NULL && strcasecmp(rule->host, host) == 0)) {
             rules.all[rules.count++] = *rule;
+            if (rule->kind == VB_INJECT_UNPLUG && unplugging < 0) {
+                unplugging = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+            }
         }
     }
     return rules.count != 0;
@@ -198,6 +204,19 @@ void vb_faults_strike(const struct vb_injection *fault, uint32_t adapter)
         }
     }
     vb_control_unlock();
+    if (unplugs) {
+        eventfd_write(unplugging, 1);
+    }
+}
+
+int verbena_unplugging_descriptor(void)
+{
+    return unplugging;
+}
+
+bool verbena_is_unplugged(const struct ibv_context *context)
+{
+    return vb_device_is_unplugged(context->device);
 }
 
 bool vb_device_is_unplugged(const struct ibv_device *device)

@@ -80,6 +80,11 @@ def test_an_unplugged_adapter_is_silent_and_gone(run, environment, dealloc):
     ]
 
 
+def test_an_unplugged_adapter_is_removed_from_its_connections(run):
+    done = run("--inject", "unplug", "--", "rdmacm-removal")
+    assert "[  PASSED  ] 1 test" in done.stdout + done.stderr
+
+
 def test_a_fault_with_a_time_wakes_a_sleeping_program(run):
     done = run("--inject", "fatal@5ms", "--", "observe", "timed_failure")
     assert done.stdout == "local catastrophic error\n"
