@@ -3,6 +3,10 @@
 
 #include "../model/support.h"
 #include "plan/prices.h"
+#include "relay/cipher.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
 
 static bool take_fabric(const uint8_t *bytes, size_t length)
 {
@@ -123,6 +127,34 @@ static bool take_prices(const uint8_t *bytes, size_t length)
     return judge_reading(is_read, path, &error);
 }
 
+static void start_key(void)
+{
+    struct vb_error error;
+    assert_true(vb_cipher_load(&error));
+    add_text("000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n");
+    add_text("\xef\xbb\xbf 0001020304050607 08090A0B0C0D0E0F\r\n1011121314151617 18191A1B1C1D1E1F");
+}
+
+static bool take_key(const uint8_t *bytes, size_t length)
+{
+    const char *path = file_of(bytes, length);
+    struct vb_key key;
+    struct vb_error error;
+    assert_int_equal(chmod(path, S_IRUSR | S_IWUSR), 0);
+    const bool is_read = vb_key_load(&key, path, &error);
+    size_t digits = 0;
+    for (size_t at = 0; is_read && at < length; at++) {
+        if (isxdigit(bytes[at])) {
+            assert_true(digits < 2 * sizeof key.bytes);
+            const unsigned nibble = key.bytes[digits / 2] >> (digits % 2 == 0 ? 4 : 0) & 0xf;
+            assert_int_equal("0123456789abcdef"[nibble], tolower(bytes[at]));
+            digits++;
+        }
+    }
+    assert_int_equal(digits, is_read ? 2 * sizeof key.bytes : 0);
+    return judge_reading(is_read, path, &error);
+}
+
 const struct target file_targets[] = {
     {"yaml", start_yaml, take_fabric, .is_text = true, .cost = 2},
     {"ibnetdiscover", start_ibnetdiscover, take_fabric, .is_text = true, .cost = 3},
@@ -131,5 +163,6 @@ const struct target file_targets[] = {
     {"partitions", start_partitions, take_partitions, .is_text = true, .cost = 5},
     {"scenario", start_scenario, take_scenario, .is_text = true, .cost = 5},
     {"prices", start_prices, take_prices, .is_text = true, .cost = 5},
+    {"key", start_key, take_key, .is_text = true},
     {0},
 };

@@ -10,9 +10,9 @@
 
 const struct target *target_at(size_t index)
 {
-    static const struct target *const groups[] = {file_targets,  workload_targets, word_targets,
-                                                  wire_targets,  ring_targets,     host_targets,
-                                                  daemon_targets};
+    static const struct target *const groups[] = {file_targets, workload_targets, word_targets,
+                                                  wire_targets, ring_targets,     host_targets,
+                                                  nvme_targets, daemon_targets};
     for (size_t group = 0; group < VB_COUNT(groups); group++) {
         for (const struct target *target = groups[group]; target->name != NULL; target++) {
             if (index-- == 0) {

@@ -17,8 +17,8 @@ struct target {
 };
 
 /* Each ends with an empty target. */
-extern const struct target daemon_targets[], file_targets[], host_targets[], ring_targets[],
-    wire_targets[], word_targets[], workload_targets[];
+extern const struct target daemon_targets[], file_targets[], host_targets[], nvme_targets[],
+    ring_targets[], wire_targets[], word_targets[], workload_targets[];
 
 /* Counts through them all; NULL after the last. */
 const struct target *target_at(size_t index);
