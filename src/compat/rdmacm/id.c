@@ -119,7 +119,7 @@ int vb_cm_id_attach_device(struct vb_cm_id *id, enum vb_cm_family family)
         if (pd == NULL) {
             return errno;
         }
-        if (verbena_is_unplugged(pd->context)) {
+        if (verbena_is_unplugged(pd->context->device)) {
             return ENODEV;
         }
         id->public.verbs = pd->context;
@@ -133,7 +133,8 @@ int vb_cm_id_attach_device(struct vb_cm_id *id, enum vb_cm_family family)
 
 bool vb_cm_id_has_lost_device(const struct vb_cm_id *id)
 {
-    return id->public.verbs != NULL && !id->is_removed && verbena_is_unplugged(id->public.verbs);
+    return id->public.verbs != NULL && !id->is_removed &&
+           verbena_is_unplugged(id->public.verbs->device);
 }
 
 int vb_cm_id_remove(struct vb_cm_id *id)

@@ -214,12 +214,7 @@ int verbena_unplugging_descriptor(void)
     return unplugging;
 }
 
-bool verbena_is_unplugged(const struct ibv_context *context)
-{
-    return vb_device_is_unplugged(context->device);
-}
-
-bool vb_device_is_unplugged(const struct ibv_device *device)
+bool verbena_is_unplugged(const struct ibv_device *device)
 {
     for (size_t i = 0; i < rules.count; i++) {
         if (progress.unplugged[i] == device) {

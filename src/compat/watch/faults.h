@@ -30,7 +30,6 @@ void vb_faults_at_completion(struct ibv_wc *wc);
 
 /* For VB_INJECT_FATAL and VB_INJECT_UNPLUG. The caller has none of the adapter's locks. */
 void vb_faults_strike(const struct vb_injection *fault, uint32_t adapter);
-bool vb_device_is_unplugged(const struct ibv_device *device);
 /* `verbs` is a context, or an object of one. */
 bool vb_faults_have_unplugged(const void *verbs);
 

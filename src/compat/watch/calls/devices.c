@@ -1,6 +1,7 @@
 /* The verbs of devices and contexts. */
 #include "compat/watch/calls/calls.h"
 #include "compat/watch/sanitizer/ledger.h"
+#include "compat/watch/unplugging.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -12,7 +13,7 @@ static void leave_out_unplugged(struct ibv_device **list, int *count)
     int kept = 0;
     for (struct ibv_device **device = list; *device != NULL; device++) {
         list[kept] = *device;
-        kept += !vb_device_is_unplugged(*device);
+        kept += !verbena_is_unplugged(*device);
     }
     list[kept] = NULL;
     *count = kept;
@@ -174,7 +175,7 @@ static void wrap(struct verbs_context *context)
 
 static struct ibv_context *open_watched(struct ibv_device *device)
 {
-    if (vb_device_is_unplugged(device)) {
+    if (verbena_is_unplugged(device)) {
         errno = ENODEV;
         return NULL;
     }
